@@ -1,0 +1,41 @@
+"""What is sent to a model and what comes back. Runs store both, so their fields are part of the run format."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Role = Literal["system", "user", "assistant"]
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Role
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: tuple[Message, ...]
+    prefill: str = ""  # opens the assistant's turn, which the model continues
+    max_tokens: int = 256
+    temperature: float = 0.0
+    seed: int = 0
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str  # the new text alone: no prefill, no reasoning
+    truncated: bool = False
+    prompt_tokens: int = 0
+    completion_tokens: int = 0  # reasoning included
+    reasoning: str = ""
+
+
+def split_reasoning(text: str, *, opened: bool = False) -> tuple[str, str]:
+    """The think block of a reply and the text after it. `opened` says that the prompt began the block."""
+    thought, closer, rest = text.rpartition("</think>")
+    if closer:
+        return thought.strip().removeprefix("<think>").strip(), rest.lstrip()
+    if opened or text.lstrip().startswith("<think>"):
+        return text.strip().removeprefix("<think>").strip(), ""
+    return "", text

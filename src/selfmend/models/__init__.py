@@ -1,0 +1,1 @@
+"""Models behind one narrow protocol: local, served or scripted."""

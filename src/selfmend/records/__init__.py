@@ -1,0 +1,1 @@
+"""Recipes that turn clean examples into correction records."""

@@ -1,0 +1,1 @@
+"""One HTML page and one terminal table for any run."""

@@ -1,0 +1,66 @@
+"""A problem and its worked solution. Runs store problems, so these fields are part of the run format."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from selfmend.grading import Kind
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The one value in a step that can be checked, and that a planted error replaces."""
+
+    start: int
+    end: int
+    evidence: str  # derives the value again without reading it: "1 hour has 60 minutes"
+    confusions: tuple[str, ...] = ()  # wrong values that are tempting here
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str  # one sentence or line
+    claim: Claim | None = None
+    gap: str = " "  # the white space before it
+
+    @property
+    def value(self) -> str:
+        return self.text[self.claim.start : self.claim.end] if self.claim else ""
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A wrong text to show the model, and its right twin where one is known."""
+
+    wrong: str
+    right: str = ""
+
+
+@dataclass(frozen=True)
+class Program:
+    """How a reply to a programming problem is tested, as in HumanEval."""
+
+    stub: str  # imports, signature and docstring
+    tests: str  # defines check(candidate)
+    entry_point: str
+
+
+@dataclass(frozen=True)
+class Problem:
+    id: str
+    question: str  # the user's message, whole
+    answer: str
+    kind: Kind | Literal["code"] = "number"
+    steps: tuple[Step, ...] = ()  # the worked solution; the last step states the answer
+    unfamiliar: bool = False  # of a family that training never shows
+    wrong_answer: str = ""  # a plausible one, where the source has it
+    committed: Shown | None = None  # a solution that goes on to state its answer
+    uncommitted: Shown | None = None  # the same, cut before it does
+    program: Program | None = None
+
+    @property
+    def solution(self) -> str:
+        return join_steps(self.steps)
+
+
+def join_steps(steps: tuple[Step, ...]) -> str:
+    return "".join(step.gap + step.text for step in steps).lstrip()

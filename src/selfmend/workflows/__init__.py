@@ -1,0 +1,1 @@
+"""Whole jobs, each joining the layers below it into one run folder."""
