@@ -1,10 +1,14 @@
 """Estimates with 95% intervals."""
 
 import math
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 
 Z = NormalDist().inv_cdf(0.975)
+# A count k has a standard error of about sqrt(k), so below Z**2 = 3.84 it is not clear of zero.
+MIN_DENOMINATOR_SUCCESSES = 4
 
 
 @dataclass(frozen=True)
@@ -15,11 +19,157 @@ class Estimate:
     n: int
 
 
+_EMPTY = Estimate(None, None, None, 0)
+
+
 def wilson(successes: int, n: int) -> Estimate:
     if n == 0:
-        return Estimate(None, None, None, 0)
+        return _EMPTY
     centre = (successes + Z**2 / 2) / (n + Z**2)
     half = Z * math.sqrt(successes * (n - successes) / n + Z**2 / 4) / (n + Z**2)
     low = 0.0 if successes == 0 else centre - half
     high = 1.0 if successes == n else centre + half
     return Estimate(successes / n, low, high, n)
+
+
+def paired_difference(first: Sequence[bool], second: Sequence[bool]) -> Estimate:
+    """mean(first) - mean(second) on the same items, with Tango's score interval."""
+    _, only_first, only_second = _cross(first, second)
+    n = len(first)
+    if n == 0:
+        return _EMPTY
+
+    def is_plausible(difference: float) -> bool:
+        likeliest_only_second = _upper_root(
+            2 * n,
+            (2 * n - only_first + only_second) * difference - only_first - only_second,
+            -only_second * difference * (1 - difference),
+        )
+        variance = n * (2 * likeliest_only_second + difference * (1 - difference))
+        return (only_first - only_second - n * difference) ** 2 <= Z**2 * variance
+
+    value = (only_first - only_second) / n
+    return Estimate(value, _edge(is_plausible, value, -1.0), _edge(is_plausible, value, 1.0), n)
+
+
+def mcnemar(first: Sequence[bool], second: Sequence[bool]) -> float:
+    """The exact two-sided p of equal rates on the same items. It is 1 where no item differs."""
+    _, only_first, only_second = _cross(first, second)
+    differing = only_first + only_second
+    tail, ways = 0, 1  # integers, since 2**differing overflows a float
+    for count in range(min(only_first, only_second) + 1):
+        tail += ways
+        ways = ways * (differing - count) // (count + 1)
+    return min(1.0, 2 * tail / (1 << differing))
+
+
+def paired_shortfall(numerator: Sequence[bool], denominator: Sequence[bool]) -> Estimate:
+    """1 - mean(numerator) / mean(denominator) on the same items, with an unclipped score interval.
+
+    The value is None where the denominator has no success, and the bounds where it has fewer than four.
+    """
+    both, only_above, only_below = _cross(numerator, denominator)
+    n = len(numerator)
+    above, below, either = both + only_above, both + only_below, both + only_above + only_below
+    if below == 0:
+        return Estimate(None, None, None, n)
+    ratio = above / below
+    if below < MIN_DENOMINATOR_SUCCESSES:
+        return Estimate(1 - ratio, None, None, n)
+
+    def is_plausible(candidate: float) -> bool:
+        likeliest_only_below = _upper_root(
+            n * (1 + candidate),
+            below * candidate**2 - above - 2 * only_below,
+            only_below * (1 - candidate) * either / n,
+        )
+        variance = n * (1 + candidate) * likeliest_only_below + either * (candidate - 1)
+        return (above - below * candidate) ** 2 <= Z**2 * variance
+
+    too_large = ratio + 1
+    while is_plausible(too_large):
+        too_large *= 2
+    low, high = _edge(is_plausible, ratio, 0.0), _edge(is_plausible, ratio, too_large)
+    return Estimate(1 - ratio, 1 - high, 1 - low, n)
+
+
+def mean(values: Sequence[float]) -> Estimate:
+    """The mean with Student's t interval. One value has no bounds."""
+    n = len(values)
+    if n == 0:
+        return _EMPTY
+    _require_finite(values)
+    value = fmean(values)
+    if n == 1:
+        return Estimate(value, None, None, n)
+    half = _t(n - 1) * math.sqrt(_covariance(values, values) / n)
+    return Estimate(value, value - half, value + half, n)
+
+
+def ratio_of_means(numerator: Sequence[float], denominator: Sequence[float]) -> Estimate:
+    """mean(numerator) / mean(denominator) on the same items, with Fieller's interval.
+
+    The value is None where the denominator's mean is zero, and the bounds where its interval holds zero.
+    """
+    _require_pairs(numerator, denominator)
+    n = len(numerator)
+    if n == 0:
+        return _EMPTY
+    _require_finite([*numerator, *denominator])
+    below = fmean(denominator)
+    if below == 0:
+        return Estimate(None, None, None, n)
+    ratio = fmean(numerator) / below
+    if n == 1:
+        return Estimate(ratio, None, None, n)
+    scale = _t(n - 1) ** 2 / n
+    a = below**2 - scale * _covariance(denominator, denominator)
+    if a <= 0:
+        return Estimate(ratio, None, None, n)
+    # Solving for the distance from the ratio keeps precision when the two are nearly proportional.
+    residuals = [x - ratio * y for x, y in zip(numerator, denominator, strict=True)]
+    b = 2 * scale * _covariance(residuals, denominator)
+    c = -scale * _covariance(residuals, residuals)
+    return Estimate(ratio, ratio - _upper_root(a, -b, c), ratio + _upper_root(a, b, c), n)
+
+
+def _cross(first: Sequence[bool], second: Sequence[bool]) -> tuple[int, int, int]:
+    """How many items succeed in both, in the first alone and in the second alone."""
+    _require_pairs(first, second)
+    counts = Counter(zip(first, second, strict=True))
+    return counts[True, True], counts[True, False], counts[False, True]
+
+
+def _require_pairs(first: Sequence[float], second: Sequence[float]) -> None:
+    if len(first) != len(second):
+        raise ValueError(f"Paired samples must have the same length, not {len(first)} and {len(second)}.")
+
+
+def _require_finite(values: Sequence[float]) -> None:
+    if not all(map(math.isfinite, values)):
+        raise ValueError("Every value must be a finite number.")
+
+
+def _covariance(first: Sequence[float], second: Sequence[float]) -> float:
+    x_mean, y_mean = fmean(first), fmean(second)
+    return math.fsum((x - x_mean) * (y - y_mean) for x, y in zip(first, second, strict=True)) / (
+        len(first) - 1
+    )
+
+
+def _upper_root(a: float, b: float, c: float) -> float:
+    return (math.sqrt(max(0.0, b * b - 4 * a * c)) - b) / (2 * a)
+
+
+def _edge(is_plausible: Callable[[float], bool], inside: float, outside: float) -> float:
+    """Where plausible values end between the two, by bisection."""
+    for _ in range(50):
+        middle = (inside + outside) / 2
+        inside, outside = (middle, outside) if is_plausible(middle) else (inside, middle)
+    return inside
+
+
+def _t(degrees_of_freedom: int) -> float:
+    from scipy.special import stdtrit  # slow to import, and most commands never need it
+
+    return float(stdtrit(degrees_of_freedom, 0.975))
