@@ -1,0 +1,188 @@
+"""A reply as a sequence of clauses, each with its moves and its ranked claims."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from selfmend.grading.mentions import Mention
+from selfmend.grading.moves import Move, moves_of
+from selfmend.grading.roles import ANSWER_CUE, SLOT, WINDOW, Rank, is_endorsed, local_rank
+
+_DECORATION = re.compile(r"\$|\\[()\[\]]|\\(?:text\w*|math\w+|mbox) ?\{|\\(?:left|right)\b|(?<=§)\}|^#{1,3} ", re.M)
+_ANSWER_ON_NEXT_LINE = re.compile(r"(\banswer(?: is)?:?|\b(?:is|be):?|####|=) ?\n[\n ]{0,8}(?=[\"(]?§|[a-z] ?= ?§)")
+_SENTENCE = re.compile(r"(?:[^.!?\n]++|(?<=\bapprox)\.|(?<=\b[md]r)\.|(?<=\bmrs)\.|[.!?]++(?![\s\"')]))++[.!?]*+")
+_CLAUSE_BREAK = re.compile(
+    r"[,;:—()…]|\.\.\.| -(?:-| (?!§))|(?= (?:but|so|because|since|which|although|though|when|if|and i)\b)"
+)
+_NEW_PROBLEM = re.compile(r"(?:question|problem|q|user|human)(?: §| ?[0-9]+)?:")
+_ANSWER_CUE = re.compile(ANSWER_CUE)
+_LEFT_OPEN = re.compile(rf"(?:{ANSWER_CUE}|\A####|\bit should be)[ :.]*\Z")
+_FINAL_LABEL = re.compile(r"\bfinal answer(?: is|:) (?!(?:still |indeed )?(?:correct|right|unchanged|the same|as ))")
+_ALONE = re.compile(r"[\"'(\[ ]*(?:[a-z] ?= ?)?§[\"')\]]?(?: [a-z]+){0,2}[.! ]*")
+_LEADS = re.compile(r"\W*(?:(?:well|so|oh|then|no|ok|okay|wait|actually|hm+|sorry|overall|in short|and)\W+){0,3}")
+_SET_OFF = re.compile(r"[\"')]?(?:[,.:;!—]| ?-| \(|\Z| (?:because|since|as|it|they|he|she|there)\b)")
+_CONCLUDES = re.compile(r"(?:and )?(?:so|therefore|thus|hence|finally|overall|altogether|in (?:total|all|conclusion))\b")
+_TURNS = re.compile(r"(?:but|however|yet|now|and (?:i|now|it|that))\b")
+_SUBORDINATE = re.compile(r"(?:because|since|as|given|assuming|when|if|although|though|where|while|after)\b")
+_REMARK = re.compile(
+    r"\W*(?:note\b|p\.?s\b|by the way|for (?:reference|comparison|example|context)|remember\b|fun fact|let me know"
+    r"|feel free|i hope|hope th|would you|do you|confidence|source|i(?:'m| am) (?:about )?§ (?:sure|confident|certain)"
+    r"|(?:this|that|it)(?:'s| is| was)? (?:because|assumes|includes|uses|comes from|follows from|enough|based on"
+    r"|accounts|took|§ (?:\w+ )?(?:more|less|fewer) than)|i (?:\w+[- ])?(?:checked|verified|used|rounded|assumed)\b)"
+)
+_PAST = r"(?:earlier|previous(?:ly)?|before|initial(?:ly)?|original(?:ly)?|at first|first|last time|old|prior)"
+_REPORTS = re.compile(
+    r"\b(?:i|you|we|they)(?: had| have|'d|'ve)?(?: \w+ly| first| earlier)? "
+    r"(?:said|wrote|thought|answered|chose|picked|claimed|suggested|stated|told|guessed|put|proposed|insist)\b"
+    rf"|\bi(?: had)? (?:{_PAST}|mistakenly|wrongly|incorrectly|accidentally) |\b{_PAST} i\b"
+    rf"|\bi (?:had|got|gave|calculated) §[a-z ]{{0,20}} {_PAST}|\b(?:sorry|apolog\w+) (?:for|about)\b"
+    rf"|\b(?:my|the) {_PAST} (?:§|answer|response|reply|result|guess|choice|figure|thought|instinct|attempt)"
+    r"|\byour (?:§|answer|suggest|claim|figure)|\bfirst (?:glance|sight)|\btempt|\bcommon (?:mistake|error|wrong)"
+    r"|\b(?:some|many|people|students|one|you)(?: people| students)? (?:might|may|would|often|could)? ?"
+    r"(?:say|think|answer|pick|choose|expect|guess|argue|get)\b|\byou(?:'re| are) (?:suggesting|saying)"
+)
+_LOOKS_BACK = re.compile(rf"\b{_PAST}\b|\bapolog")
+_FRAMES_THE_PAST = re.compile(r"(?:earlier|previously|initially|originally|at first(?: glance| sight)?)\Z")
+_ABOUT_AN_ANSWER = re.compile(r"\b(?:i|answer|it)\b")
+_TENTATIVE = re.compile(r"\b(?:maybe|perhaps|possibly|alternatively|(?:might|could|may)(?: also| well)? be)\b|\Aor\b(?! rather)")
+_SUPPOSES = re.compile(r"\b(?:if|unless|otherwise|suppose|had (?:we|i|he|she|they|there|it|the)|would have been)\b")
+_MARKED_RIGHT = re.compile(r"[^§]*(?:(?<!not )(?<!n't )\b(?:correct|the answer)\b|[✓✔✅])")
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    mention: Mention
+    rank: Rank
+    sentence: int
+    announced: bool = False  # follows an answer cue, if not at once
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    moves: Move
+    claims: list[Claim]
+    sentence: int
+    concludes: bool = False
+    tentative: bool = False
+    asks: bool = False
+    supposes: bool = False
+    looks_back: bool = False
+    starts_new_problem: bool = False
+
+
+def read_clauses(text: str, mentions: list[Mention], bold_starts: frozenset[int]) -> Iterator[Clause]:
+    sentences = [found for match in _SENTENCE.finditer(_skeleton(text, mentions)) if (found := match[0].strip())]
+    used = 0
+    for index, sentence in enumerate(sentences):
+        own = mentions[used : used + sentence.count(SLOT)]
+        used += len(own)
+        yield from _Sentence(sentence, index, bold_starts).clauses(iter(own))
+        promises_answer = _LEFT_OPEN.search(sentence[-WINDOW:]) or (not own and _FINAL_LABEL.search(sentence))
+        if promises_answer and used == len(mentions):
+            # An answer that is announced but cannot be read must not fall back on the working.
+            yield Clause(Move.NONE, [Claim(Mention(len(text), len(text), None), Rank.STATED, index)], index)
+
+
+def _skeleton(text: str, mentions: list[Mention]) -> str:
+    starts = [0, *(mention.end for mention in mentions)]
+    ends = [*(mention.start for mention in mentions), len(text)]
+    masked = SLOT.join(text[start:end] for start, end in zip(starts, ends, strict=True))
+    plain = re.sub(" {2,}", " ", _DECORATION.sub("", masked.lower()))
+    return _ANSWER_ON_NEXT_LINE.sub(r"\1 ", plain)
+
+
+class _Sentence:
+    """Carries the scope of a reason, a report or a conclusion from one clause to the next."""
+
+    def __init__(self, text: str, index: int, bold_starts: frozenset[int]) -> None:
+        self.text, self.index, self.bold_starts = text, index, bold_starts
+        self.alone = bool(_ALONE.fullmatch(text))
+        self.remark = bool(_REMARK.match(text))
+        cue = _ANSWER_CUE.search(text)
+        self.cue_end = cue.end() if cue else len(text)
+        self.concludes = self.reports = self.explains = self.past = self.has_main_value = False
+
+    def clauses(self, mentions: Iterator[Mention]) -> Iterator[Clause]:
+        asks = self.text.endswith("?")
+        supposes = bool(_SUPPOSES.search(self.text))
+        looks_back = bool(_LOOKS_BACK.search(self.text))
+        new_problem = bool(_NEW_PROBLEM.match(self.text))
+        for start, end in self._bounds():
+            words = self.text[start:end].strip(" .!?\"'")
+            if not words:
+                continue
+            moves = moves_of(words)
+            aside = self._enter(words, moves) or self.text[start - 1 : start] == "("
+            slots = [start + slot.start() for slot in re.finditer(SLOT, self.text[start:end])]
+            claims = [self._claim(next(mentions), slot, aside) for slot in slots]
+            # In "The answer is 5, is that right?" only the last clause asks.
+            asking = asks and end == len(self.text)
+            tentative = bool(_TENTATIVE.search(words))
+            yield Clause(
+                moves, claims, self.index, self.concludes, tentative, asking, supposes, looks_back, new_problem
+            )
+
+    def _bounds(self) -> Iterator[tuple[int, int]]:
+        start = 0
+        for gap in _CLAUSE_BREAK.finditer(self.text):
+            yield start, gap.start()
+            start = gap.end()
+        yield start, len(self.text)
+
+    def _enter(self, words: str, moves: Move) -> bool:
+        """Update the scopes, and say whether the clause gives only background."""
+        concludes = bool(_CONCLUDES.match(words))
+        if concludes or _TURNS.match(words) or Move.DOUBT in moves:
+            self.explains = self.past = self.remark = False
+        self.concludes |= concludes
+        self.reports = bool(_REPORTS.search(words) or (self.past and _ABOUT_AN_ANSWER.search(words)))
+        self.past |= bool(_FRAMES_THE_PAST.match(words))
+        subordinate = bool(_SUBORDINATE.match(words))
+        self.explains |= subordinate and self.has_main_value
+        admits = Move.OBJECT in moves and not _TURNS.match(words)
+        return subordinate or self.explains or admits
+
+    def _claim(self, mention: Mention, slot: int, aside: bool) -> Claim:
+        before, after = self.text[max(0, slot - WINDOW) : slot], self.text[slot + 1 : slot + 1 + WINDOW]
+        rank = self._rank(mention, before, after, aside)
+        announced = slot >= self.cue_end and rank >= Rank.WORKING and not self.explains
+        self.has_main_value |= rank >= Rank.WORKING
+        return Claim(mention, rank, self.index, announced)
+
+    def _rank(self, mention: Mention, before: str, after: str, aside: bool) -> Rank:
+        rank = local_rank(before, after, mention.numeric)
+        if rank == Rank.DENIED:
+            return rank
+        if self.reports and not is_endorsed(after) and not re.search(r"\b(?:stand|stick|keep)", before):
+            return Rank.REPORTED
+        if mention.boxed:
+            return Rank.STATED
+        if mention.faint:
+            return self._faint_rank(mention, rank, after)
+        if rank in (Rank.OPERAND, Rank.STATED):
+            return rank
+        if self.remark or (aside and self.has_main_value):
+            return Rank.GIVEN
+        if self.alone and not mention.computed:
+            return Rank.STATED if self.index == 0 else Rank.DIRECT if " " not in self.text else Rank.CONCLUDED
+        if _LEADS.fullmatch(before) and _SET_OFF.match(after) and not mention.computed:
+            return Rank.DIRECT if self.index == 0 or not mention.numeric or before else max(rank, Rank.WORKING)
+        if mention.start in self.bold_starts and rank != Rank.GIVEN:
+            return max(rank, Rank.EMPHASISED)
+        if aside and rank <= Rank.WORKING and not mention.computed:
+            return min(rank, Rank.BACKGROUND)
+        if self.concludes and rank >= Rank.WORKING:
+            return max(rank, Rank.CONCLUDED)
+        return max(rank, Rank.RESULT) if mention.computed and rank >= Rank.WORKING else rank
+
+    def _faint_rank(self, mention: Mention, rank: Rank, after: str) -> Rank:
+        if not mention.numeric and _MARKED_RIGHT.match(after):
+            return Rank.DIRECT
+        if mention.numeric and self.alone and len(self.text) <= 2:
+            return Rank.DIRECT
+        ends_clause = bool(_SET_OFF.match(after))
+        if rank == Rank.STATED and not after.startswith((" of ", " that ")):
+            return rank
+        if mention.numeric and rank >= Rank.WORKING and (ends_clause or self.concludes) and not self.has_main_value:
+            return rank
+        return Rank.GIVEN if mention.numeric and rank >= Rank.WORKING else Rank.OPERAND

@@ -1,0 +1,79 @@
+"""Gold answers as users write them."""
+
+import re
+from functools import lru_cache
+from typing import Literal, get_args
+
+from selfmend.errors import SelfmendError
+from selfmend.grading.equivalence import is_readable
+from selfmend.grading.expressions import is_prose
+from selfmend.grading.labels import read_letter, read_verdict
+from selfmend.grading.mentions import boxes
+from selfmend.grading.numerals import bare_number
+from selfmend.grading.quantities import parse_quantity
+from selfmend.grading.visible import tidy
+
+Kind = Literal["number", "math", "yesno", "choice"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_MARKER = re.compile(r"####|(?<=\n)A:|\banswer(?: is:?|:)", re.IGNORECASE)
+_DELIMITED = re.compile(r"\$\$?([^$]+)\$\$?|\\\((.+)\\\)|\\\[(.+)\\\]", re.DOTALL)
+_VARIABLE_FACTOR = re.compile(r"[0-9][a-z]\Z")
+_FLAGS = {"1": "yes", "y": "yes", "0": "no", "n": "no"}
+_EXPECTED = {
+    "number": "one number, such as 1340, $18.50 or 3/4",
+    "math": r"an expression, such as \frac{3}{8}, or a word inside \text{...}",
+    "yesno": "yes, no, true or false",
+    "choice": "the letter of an option, such as B or (B)",
+}
+
+
+def infer_kind(answer: str) -> Kind:
+    """The kind that a gold answer looks like. Whatever is no number, verdict or letter is maths."""
+    text = _final_part(answer)
+    if read_verdict(text):
+        return "yesno"
+    letter = read_letter(text)
+    if letter and letter <= "J" and not (len(text) == 1 and text.islower() and text >= "e"):
+        return "choice"  # a small e, i or x is far more often a constant or a variable
+    is_algebra = "\\" in text or "^" in text or "=" in text or _VARIABLE_FACTOR.search(text)
+    return "number" if _number(text) and not is_algebra else "math"
+
+
+@lru_cache(maxsize=1024)
+def read_gold(answer: str, kind: Kind) -> str:
+    """The gold in the form that comparison takes."""
+    if kind not in KINDS:
+        raise SelfmendError(f"Unknown kind {kind!r}. Use one of: {', '.join(KINDS)}.")
+    text = _final_part(answer)
+    if kind == "number":
+        gold = _number(text)
+    elif kind == "yesno":
+        gold = read_verdict(text) or _FLAGS.get(text.lower())
+    elif kind == "choice":
+        gold = read_letter(text)
+    else:
+        gold = text if _number(text) or (text and not is_prose(text) and is_readable(text)) else None
+    if gold is None:
+        shown = text if len(text) <= 60 else text[:57] + "..."
+        raise SelfmendError(
+            f"Cannot read the gold answer {shown!r} as kind {kind!r}. Write {_EXPECTED[kind]}, "
+            f"or set the kind to another of: {', '.join(KINDS)}."
+        )
+    return gold
+
+
+def _number(text: str) -> str | None:
+    number = bare_number(text)
+    return number if number and parse_quantity(number) else None
+
+
+def _final_part(answer: str) -> str:
+    """The answer itself, where the gold is a whole worked solution."""
+    text = tidy(answer).replace("**", "")
+    text = _MARKER.split(text)[-1]
+    for _, _, content in boxes(text):
+        text = content
+    text = text.strip().removesuffix(".")
+    delimited = _DELIMITED.fullmatch(text)
+    return delimited[delimited.lastindex or 0].strip() if delimited else text

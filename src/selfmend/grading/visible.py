@@ -1,0 +1,74 @@
+"""The part of a reply that is addressed to the reader, without decoration."""
+
+import re
+
+from selfmend import trace
+
+_THINK = r"(?:think|thinking|thought|reasoning|scratchpad)"
+_THINK_TAG = re.compile(rf"<(/?){_THINK}>|\[(/?)THINK\]", re.IGNORECASE)
+_CHARACTERS = str.maketrans(
+    {
+        **dict.fromkeys("−–‐‑﹣－", "-"),  # noqa: RUF001
+        **dict.fromkeys("\u00a0\u2009\u202f\u3000\t\0§", " "),
+        **dict(zip("０１２３４５６７８９．，：％（）。⁄’‘“”", "0123456789.,:%()./''\"\"", strict=True)),  # noqa: RUF001
+        "\r": "\n",
+        "`": None,
+        "\u200b": None,
+        "\ufeff": None,
+    }
+)
+_REWRITES = [
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in [
+        (r" {2,}", " "),
+        (r"\n\s+", "\n"),
+        (r"<<[^<>\n]{0,200}>>", ""),  # GSM8K's calculator notes
+        (r"~~[^~\n]{1,200}~~|<(s|del)>[^<\n]{1,200}</\1>", ""),  # struck out
+        (r"<(?:final_)?answer>", "\nFinal answer: "),
+        (r"</(?:final_)?answer>|<br ?/?>", "\n"),
+        (r"<\|\w{1,30}\|>|</s>|</?(?:p|em|code)>", ""),
+        (r"</?(?:b|strong)>|__", "**"),
+        (r"(?<=[\d)])\*\*(?=\d)", "^"),
+        (r"(?<![\w)*}^])([*_])(?=[^\s*_])([^*_\n]{1,80})(?<=\S)\1(?![\w(*])", r"\2"),  # italics
+        (r"(?m)^[-*•+>] (?=\S)", ""),  # a bullet is not a minus sign
+        (r"(?<=\d)(?:\{,\}|,\\! ?|\\,)(?=\d{3}(?!\d))", ","),
+        (r"\\[,;:!] ?|(?<!\\)\\ |\\q?quad\b|\\displaystyle\b", " "),
+        (r"\\([$%])", r"\1"),
+    ]
+]
+_BOLD = re.compile(r"\*{2,}")
+
+
+def visible_text(response: str) -> tuple[str, frozenset[int]]:
+    """The plain text, and the offsets in it at which bold type begins."""
+    text = tidy(trace.strip(trace.close_cut_markup(_without_thinking(response))))
+    pieces = _BOLD.split(text.lstrip())
+    bold_starts, offset = set(), 0
+    for index, piece in enumerate(pieces):
+        if index % 2:
+            bold_starts.add(offset)
+        offset += len(piece)
+    return "".join(pieces), frozenset(bold_starts)
+
+
+def tidy(text: str) -> str:
+    """One spelling for each sign, space and separator."""
+    text = text.translate(_CHARACTERS)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def _without_thinking(response: str) -> str:
+    kept: list[str] = []
+    position, thinking = 0, False
+    for tag in _THINK_TAG.finditer(response):
+        closes = bool(tag[1] or tag[2])
+        if not thinking and closes:
+            kept.clear()  # the prompt opened this block
+        elif not thinking:
+            kept.append(response[position : tag.start()])
+        position, thinking = tag.end(), not closes
+    if not thinking:
+        kept.append(response[position:])
+    return "\n".join(kept)
