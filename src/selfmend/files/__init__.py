@@ -1,0 +1,6 @@
+"""Rows from users' files and from the hub."""
+
+from selfmend.files.reader import read_rows
+from selfmend.files.row import Row, as_text, column_key
+
+__all__ = ["Row", "as_text", "column_key", "read_rows"]

@@ -1,0 +1,44 @@
+"""CSV and TSV, with whichever separator the file was saved with."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import islice
+
+from selfmend.errors import SelfmendError
+from selfmend.files.limits import MAX_BYTES
+from selfmend.files.row import Row
+from selfmend.files.table import HEADER_WITHIN, Line, find_header, table_rows
+
+_SEPARATORS = ",\t;|"
+
+
+def delimited_rows(text: str, name: str, expected: frozenset[str]) -> list[Row]:
+    csv.field_size_limit(MAX_BYTES)  # the default is shorter than a long reply
+    separator = max(_SEPARATORS, key=lambda candidate: _fit(text, candidate, expected))
+    return table_rows(list(_lines(text, name, separator, strict=True)), expected, separator)
+
+
+def _fit(text: str, separator: str, expected: frozenset[str]) -> tuple[int, int]:
+    """Judged by the header first: csv.Sniffer is misled by titles and by the commas of prose."""
+    lines = list(islice(_lines(text, "", separator, strict=False), HEADER_WITHIN))
+    header = lines[find_header(lines, expected)] if lines else Line("", [])
+    if len(header.filled) < 2:
+        return 0, 0
+    return header.matches(expected), sum(len(line.cells) == len(header.cells) for line in lines)
+
+
+def _lines(text: str, name: str, separator: str, *, strict: bool) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    number = 1
+    try:
+        for cells in reader:
+            line = Line(f"{name}, line {number}", cells)
+            if line.filled:
+                yield line
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise SelfmendError(
+            f"{name}, line {number}: a quoted value does not end where its cell does. "
+            'Put the whole value in double quotes, and write each quote inside it twice ("").'
+        ) from error

@@ -1,0 +1,89 @@
+"""Which reader a source needs."""
+
+import difflib
+import gzip
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+
+from selfmend.errors import SelfmendError
+from selfmend.files import limits
+from selfmend.files.delimited import delimited_rows
+from selfmend.files.hub import hub_rows, is_hub_id, parquet_rows
+from selfmend.files.json_rows import json_rows
+from selfmend.files.row import Row, column_key
+from selfmend.files.workbook import workbook_rows
+
+_JSON = (".jsonl", ".ndjson", ".json")
+_DELIMITED = (".csv", ".tsv", ".txt")
+_WORKBOOK = (".xlsx", ".xlsm")
+
+
+def read_rows(
+    source: str | Path,
+    *,
+    split: str | None = None,
+    expected: Collection[str] = ("question", "response", "answer"),
+) -> list[Row]:
+    """The rows of a file or a hub data set, of which there is at least one.
+
+    `split` picks a sheet or a hub split. `expected` holds column names that a table is likely to have,
+    which tell its header from a title and its sheet from a sheet of notes.
+    """
+    path = Path(source).expanduser() if str(source).startswith("~/") else Path(source)
+    try:
+        if path.is_dir():
+            raise SelfmendError(f"{source} is a folder. Give one of the files in it.")
+        if path.exists():
+            rows = _file_rows(path, split, frozenset(map(column_key, expected)))
+        elif is_hub_id(str(source)):
+            rows = hub_rows(str(source), split)
+        else:
+            raise SelfmendError(f"There is no file {source}. {_suggestion(path)}")
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise SelfmendError(f"Cannot read {source}: {reason}. Check the file, or save it again.") from error
+    if not rows:
+        raise SelfmendError(f"{source} has no rows of data. A table needs a header and a row below it.")
+    return rows
+
+
+def _file_rows(path: Path, split: str | None, expected: frozenset[str]) -> list[Row]:
+    limits.check_size(path.name, path.stat().st_size)
+    suffix = path.suffix.lower()
+    if suffix in _WORKBOOK:
+        return workbook_rows(path, split, expected)
+    if split is not None:
+        raise SelfmendError(f"{path.name} has no sheets or splits. Leave out --split.")
+    if suffix == ".parquet":
+        return parquet_rows(path)
+    if suffix == ".gz":
+        suffix = Path(path.stem).suffix.lower()
+    if suffix in _DELIMITED:
+        return delimited_rows(_text(path), path.name, expected)
+    if suffix in _JSON or not suffix:  # a pipe has no suffix
+        return json_rows(_text(path), path.name)
+    raise SelfmendError(
+        f"Cannot read {path.name}: its type is unknown. Save it as .jsonl, .json, .csv, .tsv, .xlsx or .parquet."
+    )
+
+
+def _text(path: Path) -> str:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        data = file.read(limits.MAX_BYTES + 1)
+    limits.check_size(path.name, len(data))
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SelfmendError(
+            f'{path.name}, line {line}: this is not UTF-8 text. Save the file as UTF-8 ("CSV UTF-8" in Excel).'
+        ) from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _suggestion(path: Path) -> str:
+    names = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+    if close := difflib.get_close_matches(path.name, names, n=1):
+        return f"Did you mean {path.with_name(close[0])}?"
+    return "Check the path. A data set on the hub is written owner/name."

@@ -1,0 +1,60 @@
+"""One row of a user's file."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from selfmend.errors import SelfmendError
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # "train.jsonl, line 7"
+    fields: dict[str, Any]  # the original names, with JSON values
+    separator: str = field(default="", compare=False)  # of a CSV file; a semicolon hints at decimal commas
+
+    def get(self, name: str) -> Any:
+        """The value of a column, whatever the case and spacing of its name. None if there is none."""
+        key = column_key(name)
+        found = [column for column in self.fields if column_key(column) == key]
+        if len(found) > 1:
+            raise self.error(f"the columns {found[0]!r} and {found[1]!r} have the same name. Rename one.")
+        return self.fields[found[0]] if found else None
+
+    def has(self, name: str) -> bool:
+        return column_key(name) in map(column_key, self.fields)
+
+    def text(self, name: str, default: str | None = None) -> str:
+        """A column's value as text, and null as "". Without a default, the column must be there."""
+        if self.has(name):
+            return as_text(self.get(name))
+        if default is None:
+            raise self.error(f"there is no column {name!r}, only {listed(list(self.fields))}. Add it.")
+        return default
+
+    def error(self, message: str) -> SelfmendError:
+        return SelfmendError(f"{self.place}: {message}")
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """The same for "Correct Answer ", "correct_answer" and "correctAnswer"."""
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", name).rstrip(":").casefold()
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return format(Decimal(repr(value)).normalize(), "f")  # neither 18.0 nor 1e-07
+    return json.dumps(value, ensure_ascii=False)
+
+
+def listed(names: list[str]) -> str:
+    shown = [repr(name if len(name) <= 50 else name[:47] + "...") for name in names[:12]]
+    return ", ".join(shown + ["..."] * (len(names) > 12)) or "none"
