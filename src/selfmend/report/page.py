@@ -1,0 +1,55 @@
+"""A report as one HTML page that needs no other file and no network."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from selfmend.report import charts, transcripts
+from selfmend.report.colours import colour_classes
+from selfmend.report.content import Report
+from selfmend.report.text import figures, printable
+
+
+def render_page(report: Report) -> str:
+    style = _asset("page.css") + _asset("charts.css") + _asset("transcripts.css")
+    script = _asset("transcripts.js")
+    plots = [charts.lay_out(chart) for chart in report.charts]
+    shown, cap = transcripts.select(report.transcripts)
+    series = [name for plot in plots for name in plot.series] + [each.arm for each in shown if each.arm]
+    template = _environment().get_template("page.html")
+    page = template.render(
+        report=report,
+        plots=plots,
+        colours=colour_classes(series),
+        transcripts=[transcripts.as_data(each) for each in shown],
+        cap=cap,
+        style=style,
+        script=script,
+        # Only the page's own style and script may run, so even a slip in escaping could do nothing.
+        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
+        "base-uri 'none'; form-action 'none'",
+    )
+    return printable(page)
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("selfmend.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["figures"] = figures
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return environment
+
+
+def _asset(name: str) -> str:
+    return (files("selfmend.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
