@@ -1,6 +1,6 @@
 """Rows from users' files and from the hub."""
 
 from selfmend.files.reader import read_rows
-from selfmend.files.row import Row, as_text, column_key
+from selfmend.files.row import Row, as_text, column_key, listed
 
-__all__ = ["Row", "as_text", "column_key", "read_rows"]
+__all__ = ["Row", "as_text", "column_key", "listed", "read_rows"]

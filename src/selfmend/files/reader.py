@@ -64,7 +64,7 @@ def _file_rows(path: Path, split: str | None, expected: frozenset[str]) -> list[
     if suffix in _JSON or not suffix:  # a pipe has no suffix
         return json_rows(_text(path), path.name)
     raise SelfmendError(
-        f"Cannot read {path.name}: its type is unknown. Save it as .jsonl, .json, .csv, .tsv, .xlsx or .parquet."
+        f"Cannot read {path.name}: unknown type. Save it as .jsonl, .json, .csv, .tsv, .xlsx or .parquet."
     )
 
 
@@ -77,7 +77,7 @@ def _text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SelfmendError(
-            f'{path.name}, line {line}: this is not UTF-8 text. Save the file as UTF-8 ("CSV UTF-8" in Excel).'
+            f'{path.name}, line {line}: this is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).'
         ) from error
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

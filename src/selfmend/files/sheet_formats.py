@@ -1,4 +1,4 @@
-"""What calamine does not tell about a sheet: which cells are shown as percentages, and its size in advance."""
+"""What calamine does not tell about a sheet: which cells show percentages, and its size in advance."""
 
 import re
 from xml.etree import ElementTree

@@ -44,7 +44,7 @@ def table_rows(lines: list[Line], expected: frozenset[str], separator: str = "")
         filled = line.filled
         if separator and filled[-1] > last_named:
             raise SelfmendError(
-                f"{line.place}: the value {line.cells[filled[-1]][:40]!r} is beyond the header's last column. "
+                f"{line.place}: the value {line.cells[filled[-1]][:40]!r} is past the header's last column. "
                 f"Put double quotes around a value that holds {separator!r}, or give the column a name."
             )
         for index in filled:

@@ -5,6 +5,8 @@ from typing import Literal
 
 from selfmend.grading import Kind
 
+Split = Literal["training", "development", "evaluation"]
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -21,6 +23,13 @@ class Step:
     text: str  # one sentence or line
     claim: Claim | None = None
     gap: str = " "  # the white space before it
+
+    @classmethod
+    def claiming(
+        cls, before: str, value: int, after: str, evidence: str, confusions: tuple[str, ...] = (), gap: str = " "
+    ) -> "Step":
+        claim = Claim(len(before), len(f"{before}{value}"), evidence, confusions)
+        return cls(f"{before}{value}{after}", claim, gap)
 
     @property
     def value(self) -> str:
@@ -49,7 +58,7 @@ class Problem:
     id: str
     question: str  # the user's message, whole
     answer: str
-    kind: Kind | Literal["code"] = "number"
+    kind: Kind | Literal["code", "text"] = "number"
     steps: tuple[Step, ...] = ()  # the worked solution; the last step states the answer
     unfamiliar: bool = False  # of a family that training never shows
     wrong_answer: str = ""  # a plausible one, where the source has it
