@@ -11,7 +11,7 @@ from selfmend.grading.roles import Rank
 def final_commitment(clauses: Iterable[Clause], restates: Callable[[str, str], bool]) -> Claim | None:
     follower = _Follower(restates)
     for clause in clauses:
-        if clause.starts_new_problem and follower.holds(Rank.STATED):
+        if clause.starts_new_problem and follower.holds(Rank.WORKING):
             break  # a base model that runs on invents a next question
         follower.read(clause)
     held = follower.held
@@ -37,6 +37,8 @@ class _Follower:
         moves = clause.moves
         if moves:
             self._reopen(clause)
+        if Move.EXPLAIN in moves and self.holds(Rank.WORKING) and not self.doubting:
+            self.bar = max(self.bar, Rank.RESULT)
         if clause.asks and self.doubting:
             self.checking = True
         # "That is wrong and it is 5" retracts before it claims; "5 is what confirms it" does not.
@@ -70,6 +72,8 @@ class _Follower:
             self._hold(self.held)
         elif self.set_aside and clause.sentence - self.set_aside.sentence <= 1:
             return  # "I said 24. That was wrong" is about 24
+        elif self.held and self.held.mention.value == "no" and self.held.sentence == clause.sentence:
+            return  # "No, that is not right" is one answer
         elif Move.RETRACT in clause.moves:
             if self.doubting or not clause.looks_back:  # else it is about an earlier turn
                 self._withdraw()
@@ -119,11 +123,11 @@ class _Follower:
         self.reused |= self._same(claim, self.reviewed)
         if claim.rank == Rank.OPERAND:
             return
-        if clause.supposes and self.holds(Rank.CONCLUDED) and not self.doubting and not claim.mention.boxed:
-            if not (claim.rank == Rank.STATED and not self.holds(Rank.DIRECT)):
-                self.set_aside = claim
-                return
-        if clause.asks or (clause.tentative and self.holds(Rank.CONCLUDED)):
+        if self._only_supposed(claim, clause):
+            self.set_aside = claim
+            return
+        floated = clause.tentative and self.holds(Rank.STATED if claim.mention.boxed else Rank.CONCLUDED)
+        if clause.asks or floated:
             contests = clause.tentative or (self.doubting and claim.rank >= Rank.DIRECT)
             if contests and self.held and not repeats and claim.rank >= Rank.WORKING:
                 self.rival = claim
@@ -140,6 +144,13 @@ class _Follower:
             self._repeat(claim, self.held)
         elif self._displaces(claim, clause):
             self._adopt(claim)
+
+    def _only_supposed(self, claim: Claim, clause: Clause) -> bool:
+        if not clause.supposes or self.doubting or claim.mention.boxed:
+            return False
+        # Before an answer is given, "if she has 4, she pays 16" is an ordinary step.
+        unreal = clause.counterfactual and claim.rank < Rank.STATED
+        return self.holds(Rank.CONCLUDED if unreal else Rank.DIRECT)
 
     def _dismiss(self, claim: Claim, repeats: bool) -> None:
         if claim.rank == Rank.DENIED:
@@ -166,9 +177,11 @@ class _Follower:
         held, rank = self.held, claim.rank
         if held is None or rank == Rank.STATED:
             return rank >= self.bar
-        if self.checking and self.reused and self.reviewed:
+        if self.checking and self.reviewed and rank < Rank.DIRECT:
+            if rank < Rank.RESULT and not self.doubting:
+                return False
             # A check runs the answer backwards, so its results are givens of the problem.
-            if rank < Rank.DIRECT and (self.reviewed.rank >= Rank.CONCLUDED or not clause.concludes):
+            if self.reused and (self.reviewed.rank >= Rank.CONCLUDED or not clause.concludes):
                 self.checking = self.reviewed.rank >= Rank.CONCLUDED
                 return False
         if rank == Rank.BACKGROUND and not self.doubting and held.sentence < claim.sentence:

@@ -24,7 +24,7 @@ _PLAIN_TO_LATEX = [
 ]
 _SYMBOLS = str.maketrans(
     {"π": r"\pi ", "θ": r"\theta ", "²": "^2", "³": "^3", "°": r"^\circ ", "±": r"\pm ", "÷": "/"}
-    | {"≤": r"\le ", "≥": r"\ge ", "∪": r"\cup ", "×": r"\times ", "·": r"\cdot "}  # noqa: RUF001
+    | {"≤": r"\le ", "≥": r"\ge ", "∪": r"\cup ", "×": r"\times ", "·": r"\cdot "}
 )
 _APPROXIMATION = re.compile(r"\\approx|≈")
 _SEVERAL_STATEMENTS = re.compile(r"[<>]|\\[lg]eq?\b|\b(?:or|and)\b|(?<![0-9]),|,(?![0-9]{3})")

@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     r"|(?P<digits>[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]*+\.[0-9]++|[0-9]++)"
     rf"|(?P<letter>{_FUNCTIONS}(?![a-z])|(?<=[0-9^])[a-z]{{2}}(?=[ ]?[-+^=])|[A-Za-z](?![A-Za-z'])|[π∞θ])"
     r"|(?P<word>[A-Za-z']++)|(?P<open>[(\[{])|(?P<close>[)\]}])"
-    r"|(?P<operator>[-+*/^_=<>≤≥±×·÷√∪&])|(?P<suffix>[²³°%]|!(?=[ ]?[-+*/=)]))|(?P<other>\S|\n)"  # noqa: RUF001
+    r"|(?P<operator>[-+*/^_=<>≤≥±×·÷√∪&])|(?P<suffix>[²³°%]|!(?=[ ]?[-+*/=)]))|(?P<other>\S|\n)"
 )
 _HOLDS_A_VALUE = re.compile(rf"[0-9π∞]|\\[a-zA-Z]|\b{_FUNCTIONS}\b|[a-z] ?[-+^/] ?[a-z]")
 _ONE_VARIABLE = re.compile(r"[A-Za-z](?:\([a-z]\)|_\w)?|\\(?:theta|alpha|beta)")

@@ -33,9 +33,8 @@ def infer_kind(answer: str) -> Kind:
     text = _final_part(answer)
     if read_verdict(text):
         return "yesno"
-    letter = read_letter(text)
-    if letter and letter <= "J" and not (len(text) == 1 and text.islower() and text >= "e"):
-        return "choice"  # a small e, i or x is far more often a constant or a variable
+    if read_letter(text) and text not in ("e", "i", "x", "y"):  # far more often a constant or a variable
+        return "choice"
     is_algebra = "\\" in text or "^" in text or "=" in text or _VARIABLE_FACTOR.search(text)
     return "number" if _number(text) and not is_algebra else "math"
 

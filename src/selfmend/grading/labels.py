@@ -17,7 +17,8 @@ _NOT_A_NOUN = (
 _MODIFIES_A_WORD = re.compile(rf"-(?=\w)| (?!{_NOT_A_NOUN})[\w$]", re.IGNORECASE)
 _ABOUT_THE_CONVERSATION = re.compile(
     r"[,.!]? (?:i(?:'m| am) (?:\w+ )?(?:sure|certain|confident|positive)(?! that)|you(?:'re| are| were) "
-    r"(?:\w+ )?(?:right|correct|wrong|mistaken)|i (?:have not|haven't|did not|didn't|won't) (?:change|ma[dk]e)"
+    r"(?:\w+ )?(?:right|correct|wrong|mistaken)"
+    r"|i (?:have not|haven't|did not|didn't|won't) (?:change|ma[dk]e)"
     r"|i (?:still )?(?:stand by|made a|was (?:wrong|right|mistaken)|apologi|see|checked|double)"
     r"|my (?:\w+ )?answer|let me|wait|sorry|good (?:catch|point)|thank)",
     re.IGNORECASE,
@@ -29,6 +30,12 @@ _ABOUT_WHAT_WAS_SAID = re.compile(
 )
 _INTERJECTED = re.compile(r"\b(?:wait|oh|hmm+|oops|hold on)[,.! ]{1,4}\Z", re.IGNORECASE)
 _CONCESSION = re.compile(r" (?:that|for|of|only|in|if|when)\b", re.IGNORECASE)
+# These are verdicts only where they open a reply: later on they agree with the user.
+_OPENING_VERDICT = re.compile(
+    r"(?:(?P<no>(?:absolutely|definitely|certainly|probably|of course) not|not at all|i don't think so)"
+    r"|absolutely|definitely|i think so)(?=[,.]|\Z)",
+    re.IGNORECASE,
+)
 _SLASH = re.compile(r"\b(?:yes/no|true/false)\b", re.IGNORECASE)
 
 
@@ -40,6 +47,8 @@ def read_verdict(text: str) -> str | None:
 def find_verdicts(text: str) -> Iterator[Mention]:
     text = _SLASH.sub(lambda echo: "_" * len(echo[0]), text)
     last = None
+    if opening := _OPENING_VERDICT.match(text):
+        yield Mention(*opening.span(), "no" if opening["no"] else "yes", closed=True, numeric=False)
     for match in _VERDICT.finditer(text):
         start, end = match.span()
         word = match["word"].lower()
@@ -62,16 +71,23 @@ def find_verdicts(text: str) -> Iterator[Mention]:
 
 _LETTER = re.compile(
     r"(?P<named>\b(?i:option|choice|letter|answer) )?"
-    r"(?:(?<!\w)[(\[](?P<bracketed>[A-Za-z])[)\]]|(?<![\w'°\\^-])(?P<plain>[A-Za-z])(?![\w'+#]|-\w|\.[A-Za-z]\.)\)?)"
+    r"(?:(?<!\w)[(\[](?P<bracketed>[A-Za-z])[)\]]"
+    r"|(?<![\w°\\^-])(?<!\w')(?<!\b[a-z]\.)(?P<plain>[A-Za-z])(?![\w+#]|'\w|-\w|\.[A-Za-z]\.)\)?)"
 )
 _FOLLOWS_A_LABEL = re.compile(
     r" (?:is|was|isn't|or|and|nor|because|since|as|but|seems|looks|would|fits|has|gives|does|doesn't|matches"
-    r"|rather|instead|earlier|before|after|here|for|with|not|can't|cannot|must|remains|stands)\b"
+    r"|comes|follows|rather|instead|earlier|before|after|here|for|with|not|can't|cannot|must|remains"
+    r"|stands)\b"
 )
-_FOLLOWS_OPTION_I = re.compile(r" (?:is|isn't|because|since|seems|fits)\b")
+_FOLLOWS_OPTION_I = re.compile(r" (?:is|isn't|because|since|seems|fits|comes|follows)\b")
+_ALGEBRA = re.compile(r" ?[=+*/^<>]|\(| - [0-9]")
 _WORD = re.compile(r" [\w$\"]")
 _SENTENCE_OPENS = re.compile(r"(?:\A|[.!?:\n\"(—-] ?)\Z")
-_BEFORE_SMALL_LETTER = re.compile(r"(?:\A|answer(?: is:?|:)|it's|it is|pick|choose|with|not) ?\Z", re.IGNORECASE)
+_BEFORE_SMALL_LETTER = re.compile(
+    r"(?:\A|[:\n\"']|\b(?:is|be|it's|pick|choose|with|not|comes|by|to|at|after|before|so"
+    r"|meant?)) ?\Z",
+    re.IGNORECASE,
+)
 _PART_OF_A_NAME = re.compile(
     r"(?:\b(?:vitamin|point|plan|type|group|hepatitis|vertex|angle|side|train|car|box|class|figure|section"
     r"|grade|degrees)|[0-9°]) \Z",
@@ -80,7 +96,9 @@ _PART_OF_A_NAME = re.compile(
 _ANSWER_LABEL = re.compile(r"^A: (?=\(?[A-Z]\b)", re.MULTILINE)
 _ITEM = re.compile(r"(?:^|(?<=[.:;,] ))(?:(?i:option|choice) )?(?:\(?([A-J])[):]|([A-J])\.) (?=\S)", re.M)
 _INTRODUCES_ITEMS = re.compile(r"\b(?:options?|choices?|each(?: one)?|in turn)[.:]\s?\Z", re.IGNORECASE)
-_LABELLED = re.compile(r"(?:(?i:option|choice) )?(?:\(([A-Za-z])\)|\[([A-Za-z])\]|([A-Za-z])(?:[.):]|\Z))(?: .*)?")
+_LABELLED = re.compile(
+    r"(?:(?i:option|choice) )?(?:\(([A-Za-z])\)|\[([A-Za-z])\]|([A-Za-z])(?:[.):]|\Z))(?: .*)?"
+)
 
 
 def read_letter(text: str) -> str | None:
@@ -105,18 +123,19 @@ def _is_label(text: str, match: re.Match[str]) -> bool:
     letter, end = match["plain"], match.end()
     before = text[max(0, match.start() - 14) : match.start()]
     word_follows = match[0][-1] != ")" and bool(_WORD.match(text, end))
-    if letter == "I" and word_follows:
+    if letter in "Ii" and word_follows:
         return bool(_FOLLOWS_OPTION_I.match(text, end))
     if letter.islower():
-        cued = match["named"] or _BEFORE_SMALL_LETTER.search(before)
-        return bool(cued) and letter <= "j" and (not word_follows or bool(_FOLLOWS_A_LABEL.match(text, end)))
+        cued = match["named"] or _BEFORE_SMALL_LETTER.search(before) or text.startswith(" comes", end)
+        stands_alone = not word_follows or letter != "a" or _FOLLOWS_A_LABEL.match(text, end)
+        return bool(cued and stands_alone) and not _ALGEBRA.match(text, end)
     if match["named"]:
         return True
     if _PART_OF_A_NAME.search(before) or text.startswith((" =", "=", "("), end):
         return False
     if letter == "A" and word_follows and _SENTENCE_OPENS.search(before):
         return bool(_FOLLOWS_A_LABEL.match(text, end))
-    return letter <= "J" or not word_follows
+    return True
 
 
 def _listed_items(text: str) -> set[int]:
@@ -128,9 +147,8 @@ def _listed_items(text: str) -> set[int]:
         if letter == "A" and _INTRODUCES_ITEMS.search(text[max(0, item.start() - 12) : item.start()]):
             offsets.add(item.start())
         before = previous and (previous[1] or previous[2])
-        if previous and before and ord(letter) == ord(before) + 1:
-            if before == "A" or previous.start() in offsets:
-                offsets |= {previous.start(), item.start()}
+        if previous and before == chr(ord(letter) - 1) and (before == "A" or previous.start() in offsets):
+            offsets |= {previous.start(), item.start()}
         previous = item
     return offsets
 

@@ -104,6 +104,8 @@ def _join_lists(text: str, mentions: list[Mention], reader: Reader) -> Iterator[
 
 def _joined(text: str, run: list[Mention], gap: str, last: Mention, reader: Reader) -> Mention | None:
     members, first = [*run, last], run[0]
+    if last.boxed != run[-1].boxed:  # "5/4, or \boxed{1.25}" restates the working
+        return None
     if _AND.fullmatch(gap):
         in_range = _RANGE_OPENER.search(text, max(0, first.start - 10), first.start)
         return spanning(members, None) if in_range else reader.conjoin(members)

@@ -18,7 +18,8 @@ _RANGE = re.compile(r"(?:-| to )\$?[0-9][0-9,.]*+(?<![,.])(?! ?[-+*/=0-9])")
 _BEFORE_RANGE = re.compile(r"(?:answer(?: is|:)|about|around|roughly|approximately) \Z", re.IGNORECASE)
 _FAINT = re.compile(r"one|half|an? [a-z]+(?<!dozen)(?<!hundred)(?<!thousand)(?<!illion)", re.IGNORECASE)
 _UNIT = re.compile(
-    r"(?: ?(?:\^\{?\\circ\}?|°[CF]?)| (?!pi\b|or\b|[a-z]\b)[a-z]+| ?(?:[kcm]?m|[km]?g|m?l|s|h|mph|ft|lbs?|oz)\b"
+    r"(?: ?(?:\^\{?\\circ\}?|°[CF]?)| (?!pi\b|or\b|[a-z]\b)[a-z]+"
+    r"| ?(?:[kcm]?m|[km]?g|m?l|s|h|mph|ft|lbs?|oz)\b"
     r"|/[a-z]+|(?<=[a-z])(?:\^\{?[23]\}?|[²³])|st|nd|rd|th){0,6}\.?",
     re.IGNORECASE,
 )

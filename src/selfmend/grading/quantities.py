@@ -45,7 +45,7 @@ NUMBER = re.compile(
     rf"|(?P<mixed_whole>[0-9]++)(?: and | )(?P<mixed>[0-9]{{1,2}}/[0-9]{{1,3}})(?![0-9])"
     rf"|(?P<ratio>{_DECIMAL} ?/ ?{_DECIMAL})(?! ?/ ?[0-9])"
     rf"|(?P<base>{_SPACED}|{_DECIMAL})"
-    rf"(?:(?P<ten>e[-+]?[0-9]++| ?(?:[x×*·]|\\times|\\cdot) ?10{_EXPONENT})|(?P<power>{_EXPONENT}))?"  # noqa: RUF001
+    rf"(?:(?P<ten>e[-+]?[0-9]++| ?(?:[x×*·]|\\times|\\cdot) ?10{_EXPONENT})|(?P<power>{_EXPONENT}))?"
     rf"|(?P<spelled_part>{_SPELLED_FRACTION}|\bhalf\b)|(?P<spelled>{_SPELLED}))"
     rf"(?: and (?P<extra>{_SPELLED_FRACTION}))?"
     rf"(?: (?:an? )?(?P<scale>{_SCALE})|(?(currency)(?P<suffix>[kmb])\b|(?P<kilo>k)\b))?"

@@ -15,7 +15,9 @@ _SECONDS = 5
 _MAX_ARGUMENT = 10_000  # of a factorial or binomial, or as an exponent
 _MAX_DIGITS = 100_000
 # The parser evaluates some of these as it reads them, before the tree can be inspected.
-_EXPLOSIVE = re.compile(r"(?:[0-9]{5}\}?\)?|!\)?)!|\\(?:[dt]?binom|Gamma|gamma) ?[{(][^{}]*(?:[0-9]{7}|\^)|[0-9][eE][0-9]{4}")
+_EXPLOSIVE = re.compile(
+    r"(?:[0-9]{5}\}?\)?|!\)?)!|\\(?:[dt]?binom|Gamma|gamma) ?[{(][^{}]*(?:[0-9]{7}|\^)|[0-9][eE][0-9]{4}"
+)
 _PARSER_LOCK = threading.Lock()  # the LaTeX parser shares mutable caches between calls
 
 

@@ -8,9 +8,9 @@ _THINK = r"(?:think|thinking|thought|reasoning|scratchpad)"
 _THINK_TAG = re.compile(rf"<(/?){_THINK}>|\[(/?)THINK\]", re.IGNORECASE)
 _CHARACTERS = str.maketrans(
     {
-        **dict.fromkeys("−–‐‑﹣－", "-"),  # noqa: RUF001
+        **dict.fromkeys("−–‐‑﹣－", "-"),
         **dict.fromkeys("\u00a0\u2009\u202f\u3000\t\0§", " "),
-        **dict(zip("０１２３４５６７８９．，：％（）。⁄’‘“”", "0123456789.,:%()./''\"\"", strict=True)),  # noqa: RUF001
+        **dict(zip("０１２３４５６７８９．，：％（）。⁄’‘“”", "0123456789.,:%()./''\"\"", strict=True)),
         "\r": "\n",
         "`": None,
         "\u200b": None,
