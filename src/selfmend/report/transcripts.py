@@ -8,7 +8,7 @@ from selfmend.report.text import printable
 from selfmend.runs.findings import Transcript
 from selfmend.trace import close_cut_markup, parse
 
-# Room for about 20,000 short transcripts, in a page that still opens at once and can be mailed.
+# Room for about 20,000 short transcripts, in a page that still opens within seconds and can be mailed.
 CHARACTER_BUDGET = 12_000_000
 _FIELD_CHARACTERS = 300  # what a transcript costs besides its text
 
