@@ -1,0 +1,268 @@
+"""A model behind an OpenAI-compatible server."""
+
+import asyncio
+import hashlib
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from selfmend.chat import Message, Reply, Request, split_reasoning
+from selfmend.errors import SelfmendError
+from selfmend.models.server_dialect import FOLD_NOTE, Dialect, fold_system, turns
+from selfmend.models.server_http import Connection, Json, RejectedError
+from selfmend.models.server_prefill import DENSE, ONE_TOKEN, Send, examine, sample
+from selfmend.models.server_response import Completion, Reader, continuation_logprob
+from selfmend.models.server_template import ChatTemplate, find_template
+
+_CHAT, _RAW = "/chat/completions", "/completions"
+_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
+
+
+@dataclass(frozen=True)
+class _Route:
+    """A way to send a prefill that has passed the test."""
+
+    send: Send
+    echoes: bool
+    trims: bool = False
+    opening: str = ""  # what the template writes before the prefill, where that is known
+
+
+class ServerModel:
+    def __init__(
+        self,
+        name: str,
+        base_url: str,
+        *,
+        concurrency: int = 8,
+        thinking: bool | None = None,
+        template: str | None = None,
+        timeout: float = 600,
+    ) -> None:
+        if concurrency < 1 or timeout <= 0:
+            raise SelfmendError("The concurrency and the time-out must be above zero.")
+        self.name = name
+        self.concurrency = concurrency
+        self._thinking = thinking
+        self._template_name = template
+        self._connection = Connection(base_url, concurrency, timeout)
+        self._dialects = {_CHAT: Dialect(), _RAW: Dialect()}
+        self._notes: set[str] = set()
+        self._testing = asyncio.Lock()
+        self._route: _Route | str | None = None  # a string says why there is none
+        self._chat_tokens: int | None = None
+        self._adds_bos: bool | None = None
+
+    @cached_property
+    def identity(self) -> str:
+        identity = f"{self.name} at {self._connection.url}"
+        if self._thinking is not None:
+            identity += f", thinking {'on' if self._thinking else 'off'}"
+        if self._template_name:
+            identity += f", template {self._template_name}"
+            if os.path.exists(os.path.expanduser(self._template_name)):
+                identity += f" ({hashlib.sha256(self._template.source.encode()).hexdigest()[:12]})"
+        return identity
+
+    @property
+    def notes(self) -> list[str]:
+        notes = self._notes.union(*(dialect.notes() for dialect in self._dialects.values()))
+        if self._thinking is None:
+            notes.add("Thinking was left at the server's default.")
+        return sorted(notes)
+
+    async def why_no_prefill(self) -> str | None:
+        route = await self._prefill_route()
+        return route if isinstance(route, str) else None
+
+    async def generate(self, request: Request) -> Reply:
+        if not request.prefill:
+            return self._reply(request, await self._chat({}, request), "")
+        route = await self._prefill_route()
+        if isinstance(route, str):
+            raise SelfmendError(route)
+        if route.trims and request.prefill != request.prefill.rstrip():
+            self._notes.add(
+                "The server does not keep white space at the end of a prefill, so it was trimmed."
+            )
+            request = replace(request, prefill=request.prefill.rstrip())
+        completion = await route.send(request)
+        if route.echoes:
+            completion = replace(completion, text=_without_echo(completion.text, request.prefill))
+        return self._reply(request, completion, route.opening + request.prefill)
+
+    async def score(self, request: Request, continuation: str) -> float:
+        fix = "Scoring needs echo and logprobs on /completions, as in vLLM. Or load the model locally."
+        try:
+            await self._check_raw()
+            prompt = self._prompt(request)
+            once = replace(request, max_tokens=1, temperature=0, stop=())
+            completion = await self._raw(once, prompt + continuation, echo=True, logprobs=1)
+        except RejectedError as error:
+            raise SelfmendError(f"The server cannot score text (HTTP {error.status}). {fix}") from None
+        logprob = continuation_logprob(completion, prompt, continuation)
+        if logprob is None:
+            raise SelfmendError(f"The server gave no log-probabilities for the prompt. {fix}")
+        return logprob
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    def _reply(self, request: Request, completion: Completion, opening: str) -> Reply:
+        opened = opening.rfind("<think>") > opening.rfind("</think>") and not completion.reasoning
+        thought, text = split_reasoning(completion.text, opened=opened)
+        reasoning = "\n".join(filter(None, (completion.reasoning.strip(), thought)))
+        end = min((text.index(stop) for stop in request.stop if stop and stop in text), default=None)
+        read, written = completion.prompt_tokens, completion.completion_tokens
+        if read is None or written is None:
+            self._notes.add("The server gave no token counts, so they are estimated at four characters each.")
+            sent = len(request.prefill) + sum(len(message.content) for message in request.messages)
+            read = read or math.ceil(sent / 4)
+            written = written or math.ceil((len(text) + len(reasoning)) / 4)
+        if completion.null:
+            self._notes.add("Null content that the server repeated was taken as an empty reply.")
+        if reasoning and self._thinking is False:
+            self._notes.add("The model reasoned although the server was asked to turn thinking off.")
+        return Reply(text[:end], completion.truncated and end is None, read, written, reasoning)
+
+    async def _send(self, path: str, request: Request, fields: Callable[[Dialect], Json]) -> Completion:
+        dialect = first = self._dialects[path]
+        while True:
+            thinking = self._thinking if path == _CHAT else None
+            body = dialect.body(request, {"model": self.name, **fields(dialect)}, thinking)
+            try:
+                completion = await self._connection.post(path, body, Reader(prefilled=bool(request.prefill)))
+            except RejectedError as error:
+                if (changed := dialect.after(error, body)) is None:
+                    raise
+                dialect = changed
+                continue
+            if dialect is not first:  # kept only now that it has worked
+                self._dialects[path] = self._dialects[path].merged(dialect)
+            return completion
+
+    async def _chat(self, extra: Json, request: Request) -> Completion:
+        def fields(dialect: Dialect) -> Json:
+            messages = fold_system(request.messages) if dialect.folds_system else request.messages
+            if not request.prefill:
+                return {"messages": turns(messages)}
+            return {"messages": turns([*messages, Message("assistant", request.prefill)]), **extra}
+
+        return await self._send(_CHAT, request, fields)
+
+    async def _raw(self, request: Request, prompt: str | None = None, **extra: object) -> Completion:
+        fields = {"prompt": self._prompt(request) if prompt is None else prompt, **extra}
+        # A bare Jinja file may ask for a BOS without saying what it is. Then the server supplies it.
+        if self._template.bos or "bos_token" not in self._template.source:
+            fields["add_special_tokens"] = False
+        return await self._send(_RAW, request, lambda _: fields)
+
+    @cached_property
+    def _template(self) -> ChatTemplate:
+        template = find_template(self.name, self._template_name)
+        if template is None:
+            raise SelfmendError("Raw completions need the model's chat template: name it with --template.")
+        return template
+
+    def _prompt(self, request: Request) -> str:
+        history = self._template.render(request.messages, self._thinking)
+        if self._template.folded:
+            self._notes.add(FOLD_NOTE)
+        return history.removeprefix(self._template.bos if self._adds_bos else "") + request.prefill
+
+    async def _prefill_route(self) -> _Route | str:
+        if self._route is None:
+            async with self._testing:
+                self._route = self._route or await self._find_route()
+        return self._route
+
+    async def _find_route(self) -> _Route | str:
+        # A wrong URL, name or key raises here, and is not mistaken for a refusal of the prefill.
+        await self._chat({}, sample())
+        try:
+            return await self._try_routes()
+        except SelfmendError as error:
+            raise SelfmendError(f"The prefill test could not finish. {error}") from None
+
+    async def _try_routes(self) -> _Route | str:
+        chat = await self._chat_route()
+        if isinstance(chat, _Route):
+            return chat
+        try:
+            raw = await self._raw_route()
+        except RejectedError as error:
+            raw = f"It refuses raw completions (HTTP {error.status})."
+        if isinstance(raw, _Route):
+            self._notes.add(f"Prefills went to /completions with the model's template. On chat, {chat}.")
+            return raw
+        return (
+            f"The server at {self._connection.url} does not continue a prefill (an open assistant turn): "
+            f"{chat}. {raw} llama.cpp, vLLM, SGLang and local models can continue one."
+        )
+
+    async def _chat_route(self) -> _Route | str:
+        for extra in (_CONTINUE, {}):
+            send = partial(self._chat, extra)
+            try:
+                verdict = await examine(send)
+            except RejectedError as error:
+                fault = f"it refuses the request (HTTP {error.status})"
+                continue
+            self._chat_tokens = verdict.prompt_tokens
+            return verdict.fault or _Route(send, verdict.echoes, await _trims(send, verdict.prompt_tokens))
+        return fault
+
+    async def _raw_route(self) -> _Route | str:
+        try:
+            await asyncio.to_thread(lambda: self._prompt(sample()))  # it may download the template
+        except SelfmendError as error:
+            if self._template_name:
+                raise
+            return str(error)
+        try:
+            await self._check_raw()
+        except _WrappedError as error:
+            return str(error)
+        verdict = await examine(self._raw, raw=True)
+        if verdict.fault:
+            return f"On raw completions, {verdict.fault}."
+        if self._chat_tokens and verdict.prompt_tokens not in (None, self._chat_tokens):
+            self._notes.add(
+                f"The template differs from the server's: a test prompt has {verdict.prompt_tokens} tokens "
+                f"with it and {self._chat_tokens} on chat."
+            )
+        opening = self._prompt(sample()).rpartition(sample().messages[0].content)[2]
+        return _Route(self._raw, verdict.echoes, opening=opening)
+
+    async def _check_raw(self) -> None:
+        """Learn what the server puts around a raw prompt of one token."""
+        if self._adds_bos is not None:
+            return
+        one, many = [(await self._raw(sample(), text)).prompt_tokens or 0 for text in (ONE_TOKEN, DENSE)]
+        if many > one > 3:
+            raise _WrappedError("The server wraps raw prompts in a template of its own.")
+        exact = many - one >= 12
+        self._adds_bos = one > 1 if exact else "add_special_tokens" in self._dialects[_RAW].refused
+
+
+class _WrappedError(SelfmendError):
+    pass
+
+
+async def _trims(send: Send, bare_tokens: int | None) -> bool:
+    try:
+        reply = await send(sample(f"{ONE_TOKEN}\n\n"))
+    except RejectedError:
+        return True
+    return bare_tokens is not None and (reply.prompt_tokens or 0) <= bare_tokens + 1
+
+
+def _without_echo(text: str, prefill: str) -> str:
+    # A server may trim its echo, or move the echo's think block to the reasoning field.
+    answer = split_reasoning(prefill)[1]
+    for echo in (prefill, prefill.lstrip(), answer, prefill.rstrip(), prefill.strip(), answer.strip()):
+        if echo and text.startswith(echo):
+            return text.removeprefix(echo)
+    return text

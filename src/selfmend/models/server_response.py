@@ -1,0 +1,101 @@
+"""Tell a reply from a failure that came with HTTP 200."""
+
+from dataclasses import dataclass
+
+from selfmend.errors import SelfmendError
+from selfmend.models.server_http import Json, TransientError
+
+NULLS_TO_BELIEVE = 5
+
+
+@dataclass(frozen=True)
+class Completion:
+    """A response as the server gave it, with any echo and think block still in the text."""
+
+    text: str
+    reasoning: str = ""
+    truncated: bool = False
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    logprobs: object = None
+    null: bool = False
+
+
+class Reader:
+    """Reads the attempts at one request."""
+
+    def __init__(self, *, prefilled: bool) -> None:
+        self._prefilled = prefilled
+        self._nulls = 0
+
+    def __call__(self, payload: Json) -> Completion:
+        match payload:
+            case {"choices": [dict(choice), *_]}:
+                pass
+            case _:
+                raise TransientError("answered with no choices")
+        message = _mapping(choice.get("message"))
+        usage = _mapping(payload.get("usage"))
+        finish = choice.get("finish_reason")
+        if finish in ("error", "abort"):
+            raise TransientError("gave up in the middle of a reply")
+        if finish == "content_filter":
+            raise SelfmendError(
+                "The server's content filter cut a reply. Relax it or leave that question out."
+            )
+        text = _text(message.get("content", choice.get("text")))
+        if text is None:
+            text = _text(message.get("refusal"))
+        reasoning = _text(message.get("reasoning_content")) or _text(message.get("reasoning")) or ""
+        written = _count(usage.get("completion_tokens"))
+        null = text is None and not reasoning and finish != "length"
+        if null:
+            # A model that ends its turn at once, as it does after an error that it overlooks, gets null from
+            # some servers. So does a lost reply. Only the first repeats.
+            plausible = finish == "stop" and (self._prefilled or bool(written))
+            self._nulls += plausible
+            if self._nulls < NULLS_TO_BELIEVE:
+                raise TransientError("answered with null content", wait=0 if plausible else None)
+        read = _count(usage.get("prompt_tokens")) or None
+        return Completion(
+            text or "", reasoning, finish == "length", read, written, choice.get("logprobs"), null
+        )
+
+
+def continuation_logprob(completion: Completion, prompt: str, continuation: str) -> float | None:
+    """The sum over the echoed tokens that overlap `continuation`, or None if the echo does not hold them."""
+    logprobs = _mapping(completion.logprobs)
+    tokens, values = logprobs.get("tokens") or [], logprobs.get("token_logprobs") or []
+    _, found, generated = completion.text.partition(prompt + continuation)
+    if not found or len(tokens) != len(values):
+        return None
+    # Counted from the end, because servers differ on whether a BOS that they added takes up characters.
+    joined = "".join(tokens)
+    end = len(joined) - len(generated)
+    if not joined[:end].endswith(continuation):
+        return None
+    total, position = 0.0, 0
+    for token, value in zip(tokens, values, strict=True):
+        # A token that holds part of a character is empty, and belongs to the character that follows.
+        if position < end and position + max(len(token), 1) > end - len(continuation):
+            if value is None:
+                return None
+            total += value
+        position += len(token)
+    return total
+
+
+def _mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _count(value: object) -> int | None:
+    return value if isinstance(value, int) and value >= 0 else None
+
+
+def _text(content: object) -> str | None:
+    if isinstance(content, list):
+        return "".join(
+            part.get("text") or "" for part in map(_mapping, content) if part.get("type") == "text"
+        )
+    return content if isinstance(content, str) else None

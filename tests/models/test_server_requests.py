@@ -1,0 +1,255 @@
+"""Failures, retries, credentials and the fields that servers take."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import threading
+import traceback
+
+import pytest
+from scripted_server import Response, ScriptedServer, completion, error
+
+from selfmend.chat import Message, Reply, Request
+from selfmend.errors import SelfmendError
+from selfmend.models import server_http
+from selfmend.models.server import ServerModel
+
+QUESTION = (Message("user", "9 * 6?"),)
+KEY = "sk-test-0123456789abcdef"
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The back-off, recorded in place of being waited for."""
+    recorded, sleep = [], asyncio.sleep
+
+    async def skip(seconds):
+        if seconds:
+            recorded.append(seconds)
+        await sleep(0)
+
+    monkeypatch.setattr(asyncio, "sleep", skip)
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    return recorded
+
+
+def in_turn(*responses):
+    remaining = list(responses)
+    return lambda body: remaining.pop(0) if len(remaining) > 1 else remaining[0]
+
+
+def ask(model, *requests):
+    async def run():
+        try:
+            return [await model.generate(request) for request in requests or [Request(QUESTION)]][-1]
+        finally:
+            await model.close()
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        error(429),
+        error(500),
+        error(529),
+        Response({}, status=0),
+        Response(b'{"choices": [{"mess'),
+        Response({"choices": []}),
+        Response({"error": {"code": 502, "message": "upstream"}}),
+        Response({"error": "overloaded"}),
+        Response({"choices": [{"error": {"code": 429}, "message": {"content": "Fif"}}]}),
+        completion("Fif", finish="error"),
+        completion(None),
+        completion(None, usage=(5, 1)),
+    ],
+)
+def test_a_failure_is_tried_again_and_never_returned(failure):
+    with ScriptedServer(in_turn(failure, failure, "54")) as server:
+        assert ask(ServerModel("m", server.url)).text == "54"
+    assert len(server.bodies) == 3
+
+
+@pytest.mark.parametrize("failure", [error(503), Response({"choices": []}), completion(None)])
+def test_retries_run_out(failure, waits):
+    with ScriptedServer(in_turn(failure)) as server, pytest.raises(SelfmendError, match="--concurrency"):
+        ask(ServerModel("m", server.url))
+    assert len(server.bodies) == server_http.ATTEMPTS
+    assert waits[0] < waits[-1] <= server_http.LONGEST_WAIT
+
+
+@pytest.mark.parametrize(
+    ("failure", "fix"),
+    [
+        (error(400, "the context is too long"), "--max-tokens"),
+        (error(401), "Set OPENAI_API_KEY"),
+        (error(404, "no such model"), "model's name"),
+        (error(429, "insufficient_quota"), "quota"),
+        (error(429, headers={"Retry-After": "86400"}), "86400 s"),
+        (Response({"error": {"code": 402}}), "credit"),
+        (completion(None, finish="content_filter"), "filter"),
+    ],
+)
+def test_a_lasting_failure_is_not_tried_again(failure, fix):
+    with ScriptedServer(in_turn(failure)) as server, pytest.raises(SelfmendError, match=fix):
+        ask(ServerModel("m", server.url))
+    assert len(server.bodies) == 1
+
+
+@pytest.mark.parametrize(
+    ("headers", "expected"),
+    [
+        ({"Retry-After": "20"}, [20]),
+        ({"Retry-After": "20", "retry-after-ms": "1500"}, [1.5]),
+        ({"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}, []),
+    ],
+)
+def test_the_wait_is_the_one_asked_for(headers, expected, waits):
+    with ScriptedServer(in_turn(error(429, headers=headers), "54")) as server:
+        ask(ServerModel("m", server.url))
+    assert waits == expected
+
+
+def test_a_time_out_is_tried_again():
+    release, first = threading.Event(), iter([True])
+
+    def script(body):
+        if next(first, False):
+            release.wait()
+            return "late"
+        return "54"
+
+    with ScriptedServer(script) as server:
+        try:
+            assert ask(ServerModel("m", server.url, timeout=1)).text == "54"
+        finally:
+            release.set()
+
+
+def test_a_wrong_url_fails_quickly(waits):
+    with ScriptedServer(in_turn("54")) as server, pytest.raises(SelfmendError, match="/v1"):
+        ask(ServerModel("m", server.url.removesuffix("/v1")))
+    with pytest.raises(SelfmendError, match="running"):
+        ask(ServerModel("m", server.url))
+    assert sum(waits) < 1
+    with pytest.raises(SelfmendError, match="http"):
+        ServerModel("m", "localhost:8000")
+
+
+def test_requests_in_flight_are_bounded():
+    together, active, seen = threading.Barrier(3, timeout=30), [], []
+
+    def script(body):
+        active.append(body)
+        seen.append(len(active))
+        together.wait()
+        active.remove(body)
+        return "54"
+
+    async def run(model):
+        await asyncio.gather(*(model.generate(Request(QUESTION, seed=seed)) for seed in range(12)))
+        await model.close()
+
+    with ScriptedServer(script) as server:
+        asyncio.run(run(ServerModel("m", server.url, concurrency=3)))
+    assert max(seen) == 3
+
+
+@pytest.mark.parametrize("status", [200, 400, 401, 500])
+def test_the_key_is_sent_and_never_shown(status, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY + "\n")
+    with ScriptedServer(in_turn(error(status, f"bad key {KEY}"))) as server:
+        model = ServerModel("m", server.url)
+        with pytest.raises(SelfmendError) as raised:
+            ask(model)
+    assert server.headers[0]["authorization"] == f"Bearer {KEY}"
+    assert KEY not in str([traceback.format_exception(raised.value), model.identity, model.notes])
+
+
+def test_credentials_in_the_url_are_sent_and_never_shown():
+    with ScriptedServer(in_turn(error(400, "ann hunter2 tok3n"))) as server:
+        model = ServerModel("m", server.url.replace("//", "//ann:hunter2@") + "?key=tok3n")
+        with pytest.raises(SelfmendError, match=r"\[hidden\] \[hidden\] \[hidden\]") as raised:
+            ask(model)
+    assert server.headers[0]["authorization"] == "Basic YW5uOmh1bnRlcjI="
+    assert model.identity == f"m at {server.url}"
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("response", "expected"),
+    [
+        (completion("54", usage=(3, 9), reasoning="hm"), Reply("54", False, 3, 9, "hm")),
+        (completion("54", usage=(3, 9), reasoning_content="hm"), Reply("54", False, 3, 9, "hm")),
+        (completion("<think>hm</think>\n54", usage=(3, 9)), Reply("54", False, 3, 9, "hm")),
+        (completion("<think>hm", finish="length", usage=(3, 9)), Reply("", True, 3, 9, "hm")),
+        (completion(None, usage=(3, 9), reasoning="hm"), Reply("", False, 3, 9, "hm")),
+        (completion(None, finish="length", usage=(3, 9)), Reply("", True, 3, 9)),
+        (completion("", usage=(3, 1)), Reply("", False, 3, 1)),
+        (completion([{"type": "text", "text": "54"}], usage=(3, 1)), Reply("54", False, 3, 1)),
+    ],
+)
+def test_real_replies(response, expected):
+    with ScriptedServer(in_turn(response)) as server:
+        assert ask(ServerModel("m", server.url)) == expected
+    assert len(server.bodies) == 1
+
+
+def test_missing_usage_is_estimated_and_noted():
+    with ScriptedServer(in_turn(completion("It is 54."))) as server:
+        reply = ask(model := ServerModel("m", server.url))
+    assert (reply.prompt_tokens, reply.completion_tokens) == (2, 3)
+    assert any("estimated" in note for note in model.notes)
+
+
+def test_a_reasoning_api_gets_the_fields_that_it_takes():
+    def script(body):
+        if "max_tokens" in body:
+            return error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+        refused = body.keys() & {"temperature", "stop", "chat_template_kwargs"}
+        return error(400, f"Unsupported parameter: '{refused.pop()}'") if refused else "54. Next"
+
+    request = Request(QUESTION, max_tokens=7, seed=5, stop=(".",))
+    with ScriptedServer(script) as server:
+        assert ask(model := ServerModel("m", server.url, thinking=True), request, request).text == "54"
+    assert server.bodies[-1] == server.bodies[-2]
+    assert server.bodies[-1].items() >= {"max_completion_tokens": 7, "seed": 5}.items()
+    assert server.bodies[-1]["reasoning_effort"] == "medium"
+    assert any("temperature" in note for note in model.notes)
+
+
+def test_sampling_is_plain_even_where_top_k_is_refused():
+    def script(body):
+        unknown = body.keys() & {"top_k", "min_p", "repetition_penalty"}
+        return Response({"detail": f"Unexpected fields in the request: {unknown}"}, 422) if unknown else "54"
+
+    with ScriptedServer(script) as server:
+        ask(ServerModel("m", server.url), Request(QUESTION, temperature=0.7))
+    assert server.bodies[0].items() >= {"top_p": 1, "top_k": -1, "min_p": 0}.items()
+    assert json.loads(server.bodies[1]["generation_config"])["do_sample"]
+
+
+@pytest.mark.parametrize("thinking", [True, False, None])
+def test_thinking_is_explicit(thinking):
+    with ScriptedServer(in_turn("54")) as server:
+        ask(model := ServerModel("m", server.url, thinking=thinking))
+    assert server.bodies[0].get("chat_template_kwargs", {}).get("enable_thinking") is thinking
+    assert any("default" in note for note in model.notes) == (thinking is None)
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_refused_system_prompt_is_folded(status):
+    def script(body):
+        return error(status, "System role not supported") if len(body["messages"]) > 1 else "54"
+
+    with ScriptedServer(script) as server:
+        ask(model := ServerModel("m", server.url), Request((Message("system", "Check."), *QUESTION)))
+    assert server.bodies[-1]["messages"] == [{"role": "user", "content": "Check.\n\n9 * 6?"}]
+    assert any("no system role" in note for note in model.notes)
+
+
+def test_torch_is_not_imported():
+    code = "import sys, selfmend.models.server; print({'torch', 'transformers'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
