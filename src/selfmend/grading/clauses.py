@@ -49,7 +49,7 @@ _ADJUNCT = re.compile(
     r"|\b(?:or|which is) (?:about|approximately|roughly|around)) \Z"
 )
 _PREDICATE = re.compile(r"(?: [a-z]+)? (?:is|are|was|were|remains?|left)\b")
-_DIFFERENCE = re.compile(r"(?: [a-z]+)? (?:(?:more|less|fewer) than|ago|from now)")
+_DIFFERENCE = re.compile(r"(?: [a-z]+)? (?:(?:more|less|fewer) than|ago|from now)| of (?:whom|which)")
 _COMPARES = re.compile(
     r"\"? (?:is (?:\w+ly |much |still |indeed )?(?:the )?(?:larg|great|bigg|high|small|less|low)e?(?:r|st)?\b"
     r"|(?:comes|is) (?:\w+ )?(?:after|before|next)|follows|is the (?:next )?letter|[<>] §)"
@@ -126,8 +126,7 @@ def read_clauses(text: str, mentions: list[Mention], bold_starts: frozenset[int]
         used += len(own)
         yield from _Sentence(sentence, index, bold_starts).clauses(iter(own))
         promises_answer = _LEFT_OPEN.search(sentence[-WINDOW:]) or (not own and _FINAL_LABEL.search(sentence))
-        loops = index > 1 and sentences[index - 1] == sentences[index - 2]
-        if promises_answer and used == len(mentions) and not loops:
+        if promises_answer and used == len(mentions):
             # An answer that is announced but cannot be read must not fall back on the working.
             yield Clause(Move.NONE, [Claim(Mention(len(text), len(text), None), Rank.STATED, index)], index)
 
@@ -139,6 +138,12 @@ def _skeleton(text: str, mentions: list[Mention]) -> str:
     plain = re.sub(" {2,}", " ", _DECORATION.sub("", masked.lower()))
     plain = _ITEM_MARKED_RIGHT.sub("§: ", _CHECKED_ANSWER.sub(r"\1", plain))
     return _ANSWER_ON_NEXT_LINE.sub(r"\1 ", plain)
+
+
+def _is_detail(before: str, after: str) -> bool:
+    if before.endswith(" and ") and not _PREDICATE.match(after):
+        return True
+    return bool(_ADJUNCT.search(before) or _DIFFERENCE.match(after))
 
 
 class _Sentence:
@@ -197,6 +202,8 @@ class _Sentence:
         concludes = bool(_CONCLUDES.match(words))
         if concludes or _TURNS.match(words) or Move.DOUBT in moves:
             self.explains = self.past = self.remark = False
+        if words in ("and", "but"):  # "..., and since that is short, he buys 5" starts afresh
+            self.has_main_value = False
         self.concludes |= concludes
         self.reports = bool(_REPORTS.search(words) or (self.past and _ABOUT_AN_ANSWER.search(words)))
         self.past |= bool(_FRAMES_THE_PAST.match(words))
@@ -229,12 +236,15 @@ class _Sentence:
         calculates = rank == Rank.RESULT and not self.gives_reason
         if self.remark or self.bracketed or (aside and self.follows_main_value and not calculates):
             return Rank.GIVEN
-        leads = _LEADS.fullmatch(before.removesuffix('"').removesuffix("the number "))
+        leads = _LEADS.fullmatch(before.removesuffix('"').removesuffix("number ").removesuffix("the "))
         if _COMPARES.match(after) and (self.concludes or (leads and (self.index == 0 or before))):
             return Rank.DIRECT
-        detail = _DIFFERENCE.match(after) or _ADJUNCT.search(before)
-        detail = detail or (before.endswith(" and ") and not _PREDICATE.match(after))
-        if rank == Rank.WORKING and self.has_main_value and detail and not mention.computed:
+        if (
+            rank == Rank.WORKING
+            and self.has_main_value
+            and not mention.computed
+            and _is_detail(before, after)
+        ):
             return Rank.BACKGROUND  # "9 apples are left after giving 3 away"
         if self.alone and not mention.computed:
             return Rank.STATED if self.index == 0 else Rank.DIRECT if " " not in self.text else Rank.CONCLUDED

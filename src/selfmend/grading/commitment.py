@@ -74,6 +74,8 @@ class _Follower:
             return  # "I said 24. That was wrong" is about 24
         elif self.held and self.held.mention.value == "no" and self.held.sentence == clause.sentence:
             return  # "No, that is not right" is one answer
+        elif clause.concludes and self.reviewed and not self._same(self.held, self.reviewed):
+            self.reviewed = None  # "9 * 3 = 27. So I was wrong" is about the answer before
         elif Move.RETRACT in clause.moves:
             if self.doubting or not clause.looks_back:  # else it is about an earlier turn
                 self._withdraw()

@@ -56,6 +56,7 @@ _STATED = _before(
     r"|\A(?:answer|ans|choice|option):?"
     r"|\b(?:i|we)(?:'ll|'d|'m| am| will| would| must| have to)?(?: \w+ly| still| now)? "
     r"(?:pick|choos(?:e|ing)|select|answer|vote|say|go(?:ing)? (?:with|for)|opt for|settle on)"
+    r"|\b(?:(?:hold(?:ing)?|stand(?:ing)?) (?:my ground|firm)(?: here| on| at)?)"
     r"|\b(?:stick(?:ing)? (?:with|to|by)|stand(?:ing)? by|stay(?:ing)? with"
     r"|i(?:'ll| will)? (?:keep|maintain))"
     r"(?: (?:my|the) (?:\w+ )?answer(?: of)?)?"
@@ -67,8 +68,8 @@ _DIRECT = _before(
     r"|\bcorrection|\bor rather|\bnot § but(?: rather)?"
     rf"|\b(?:correct|right|actual|real|true|corrected|final) (?:total|value|result|number|sum|count|figure"
     rf"|amount){_ABOUT}(?:{_IS}|:)|\b(?:statement|claim)(?:{_IS}|:)"
-    rf"|\b(?:{_MORE}|letter)(?: [^.,:]{{1,40}}?)?(?:{_IS}|:)(?: the letter)?"
-    r"|\b(?:after|before) §\"?,? comes|(?<!it )\bis (?:followed|preceded) by"
+    rf"|\b(?:{_MORE}|letter)(?: [^.,:]{{1,40}}?)?(?:{_IS}|:)(?: the)?"
+    r"|\b(?:after|before) (?:the )?\"?§\"?,? comes(?: the)?|(?<!it )\bis (?:followed|preceded) by"
 )
 _CONCLUDED = _before(
     rf"\b(?:total|result|solution|conclusion){_ABOUT}(?:{_IS}|:)|\b(?:that|which|this) leaves|\bleaving"
@@ -105,7 +106,8 @@ _DENIED_AFTER = re.compile(
 )
 _OPERATOR = r"[+*×÷/^·]|\\(?:times|cdot|div)\b"
 _OPERAND = re.compile(
-    rf"(?:{_OPERATOR}|[§)] ?[-x]|§ [a-z]+ [-x]|\b(?:plus|minus|times|(?:divided|multiplied) by)|√|sqrt"
+    rf"(?:{_OPERATOR}|[§)] ?[-x]|§ [a-z]+ [-x]"
+    r"|\b(?:plus|minus|times|(?:divided|multiplied|\w+ing §) by|multiplying|dividing)|√|sqrt"
     r"|frac|\}\{)[ ({]{0,3}\Z"
 )
 _OPERAND_AFTER = re.compile(
@@ -123,7 +125,7 @@ _BACKGROUND = re.compile(
 )
 # The other side of a comparison, as in "17 is larger than 3" and "the letter after C".
 _LANDMARK = re.compile(r"\b(?:than|compared (?:to|with))(?: the (?:number|letter))? \"?\Z")
-_LETTER_LANDMARK = re.compile(r"\b(?:after|before|follow(?:s|ing)|preced(?:es|ing))(?: the letter)? [\"']?\Z")
+_LETTER_LANDMARK = re.compile(r"\b(?:after|before|follow(?:s|ing)|preced(?:es|ing))(?: the)? [\"']?\Z")
 _NOT_ASSERTED = re.compile(
     r"(?:n't|\b(?:not|cannot|never|nothing(?: in the \w+)?|that would(?! be| give| make| leave)))"
     r"(?: (?!is |are |was |be |so |but |equals )[a-z]+){1,2}(?: (?:an?|the \w+ of))? \Z"

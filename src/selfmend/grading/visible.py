@@ -36,13 +36,14 @@ _REWRITES = [
         (r"\\([$%])", r"\1"),
     ]
 ]
+_SENTENCE_GAP = re.compile(r"(?<=[.!?]) |\n")
 _BOLD = re.compile(r"\*{2,}")
 
 
 def visible_text(response: str) -> tuple[str, frozenset[int]]:
     """The plain text, and the offsets in it at which bold type begins."""
     text = tidy(trace.strip(trace.close_cut_markup(_without_thinking(response))))
-    pieces = _BOLD.split(text.lstrip())
+    pieces = _BOLD.split(_without_cut_repeat(text).lstrip())
     bold_starts, offset = set(), 0
     for index, piece in enumerate(pieces):
         if index % 2:
@@ -56,6 +57,14 @@ def tidy(text: str) -> str:
     text = text.translate(_CHARACTERS)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
+    return text
+
+
+def _without_cut_repeat(text: str) -> str:
+    """A model that loops is cut off in mid-repeat, and the stump says nothing new."""
+    match _SENTENCE_GAP.split(text):
+        case [*_, first, second, stump] if first == second and second.startswith(stump):
+            return text.removesuffix(stump)
     return text
 
 
