@@ -58,7 +58,7 @@ def find_column(rows: list[Row], role: Role, chosen: str | None) -> str:
 
 def cell(row: Row, *names: str) -> str:
     """The first of these columns that is filled, without the space around it."""
-    return next(filter(None, (row.text(name, "").strip() for name in names)), "")
+    return next(filter(None, (_tidy(row.text(name, "")) for name in names)), "")
 
 
 def required(row: Row, name: str) -> str:
@@ -66,9 +66,14 @@ def required(row: Row, name: str) -> str:
     value = row.get(name)
     if isinstance(value, list | dict):
         raise row.error(f"the column {name!r} holds a list or an object. Put one text or number there.")
-    if text := row.text(name).strip():
+    if text := _tidy(row.text(name)):
         return text
     raise row.error(f"the column {name!r} is empty. Fill it in, or remove the row.")
+
+
+def _tidy(text: str) -> str:
+    """Text pasted from a page brings no-break spaces, which a model reads as other tokens."""
+    return text.replace("\u00a0", " ").strip()
 
 
 def row_ids(rows: list[Row]) -> list[str]:

@@ -7,7 +7,8 @@ from selfmend.tasks.draft import Draft
 _NUMBER = re.compile(r"[-−+]?[$€£]? ?(\d[\d., \u00a0\u202f]*\d)\s?(?:[%€$£]|[A-Za-z]{2,})?")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _COMMA = re.compile(r"(?:\d+|\d{1,3}(?:[. \u00a0\u202f]\d{3})+),\d+|\d{1,3}(?:\.\d{3}){2,}")
-_POINT = re.compile(r"[\d,]+\.\d+|\d{1,3}(?:,\d{3}){2,}")
+_POINT = re.compile(r"[\d,\s]+\.\d+|\d{1,3}(?:,\d{3}){2,}")
+_SPACED = re.compile(r"\d{1,3}(?:\s\d{3})+(?:[.,]\d+)?")
 _SWAP = str.maketrans({",": ".", ".": None})
 
 
@@ -20,6 +21,9 @@ def settle_decimal_commas(drafts: list[Draft]) -> None:
         if draft.kind == "number" or (draft.kind is None and not is_latex)
         if (match := _NUMBER.fullmatch(draft.gold))
     ]
+    for draft, digits in numbers:
+        if _SPACED.fullmatch(digits):  # as maths, 1 234.5 would be a product
+            draft.gold = draft.gold.replace(digits, "".join(digits.split()))
     unclear = [draft for draft, digits in numbers if _EITHER.fullmatch(digits)]
     clear = [(draft, digits) for draft, digits in numbers if not _EITHER.fullmatch(digits)]
     commas = [draft for draft, digits in clear if _COMMA.fullmatch(digits)]

@@ -21,7 +21,12 @@ _DATE_OR_TIME = re.compile(
     r"|\d\d?-(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:-\d+)?",
     re.IGNORECASE,
 )
-_MANGLED_NUMBER = re.compile(r"\d\.\d{4,5}E\+\d\d|'-?[\d.,]+|=.+|\([\d.,$]+\)|\d+(?:['’_]\d{3})+(?:\.\d+)?")
+_MANGLED_NUMBER = re.compile(
+    r"\d\.\d{4,5}E\+[1-9]\d|'-?[\d.,]+|=.+|\d+(?:['’_]\d{3})+(?:\.\d+)?"
+    r"|\((?:\$[\d,.]+|\d+(?:(?:,\d{3})*\.\d+)?)\)"  # an accountant's minus, but not the point (2,4)
+)
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_INFINITY = re.compile(r"([-+]?)inf(?:inity)?", re.IGNORECASE)
 _BRACKETS = re.compile(r"[\s<>()\[\]{}]+")
 _WORDS = re.compile(r"[^\W\d_]{2,}")
 _NOTATION = re.compile(r"[\\^=+*/<>()]|\d[a-z]|\w-[a-z0-9]\b")
@@ -80,10 +85,14 @@ def short_gold(draft: Draft, kind: AnswerKind) -> str:
         if not normalised(draft.gold):
             raise draft.row.error(f"the answer {draft.gold[:60]!r} holds nothing to compare. Fill it in.")
         return draft.gold
+    if kind == "math" and (infinity := _INFINITY.fullmatch(draft.gold)):
+        return infinity[1] + r"\infty"
     try:
         gold = read_gold(draft.gold, kind)
     except SelfmendError as error:
         raise draft.row.error(str(error)) from error
+    if kind == "number" and _GROUPED.fullmatch(gold):
+        gold = gold.replace(",", "")
     return re.sub(r"\A(-?[0-9]+)\.0\Z", r"\1", gold)
 
 
@@ -113,6 +122,8 @@ def _look(draft: Draft) -> AnswerKind:
         )
     if _BRACKETS.fullmatch(gold):
         return "text"
+    if _INFINITY.fullmatch(gold):
+        return "math"
     kind = infer_kind(gold)
     if kind != "math" or _MARKER.search(gold) or "\\" in gold or not _WORDS.search(gold):
         return kind

@@ -17,7 +17,7 @@ _READINGS = ("a letter", "an option's text", "a position counted from 0", "a pos
 
 
 def add_options(drafts: list[Draft]) -> None:
-    listed = [(draft, options) for draft in drafts if (options := _options(draft.row))]
+    listed = [(draft, options) for draft in drafts if (options := _options(draft))]
     choices = [(draft, options) for draft, options in listed if draft.kind in (None, "choice")]
     readings = [_readings(draft.gold, options) for draft, options in choices]
     # One way of writing the gold usually fits every row, and settles the rows that two would fit.
@@ -37,7 +37,10 @@ def _agreed_letter(draft: Draft, readings: dict[str, int]) -> str:
     if len(indices) == 1:
         return ascii_uppercase[indices.pop()]
     fault = "could be " + " or ".join(readings) if readings else "names no single option"
-    raise draft.row.error(f"the answer {draft.gold[:60]!r} {fault}. Write the option's letter, such as (B).")
+    raise draft.row.error(
+        f"the answer {draft.gold[:60]!r} {fault}. Write the option's letter, such as (B), "
+        "or give --kind if these are no options."
+    )
 
 
 def _readings(gold: str, options: _Options) -> dict[str, int]:
@@ -62,11 +65,15 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split()).removesuffix(".").removesuffix(".0")
 
 
-def _options(row: Row) -> _Options:
-    value = row.get("choices") or row.get("options")
-    given = _from_value(row, value) if as_text(value).strip() else _from_columns(row)
-    if not given:
-        return {}
+def _options(draft: Draft) -> _Options:
+    row = draft.row
+    value = row.get("choices") or row.get("options") or ""
+    if as_text(value).strip():
+        given = _from_value(row, value)
+    elif draft.kind in (None, "choice"):
+        given = _from_columns(row)
+    else:
+        return {}  # beside another kind, columns a and b are likelier the operands of a sum
     options = {label: as_text(option).strip() for label, option in given.items()}
     while options and not options[last := next(reversed(options))]:
         del options[last]  # this row has fewer options than the sheet has columns
