@@ -18,7 +18,8 @@ _ANSWER_ON_NEXT_LINE = re.compile(
 _CHECKED_ANSWER = re.compile(r"\b((?:check|verify|confirm)(?:ing)?) (?:our|the|my|this) answer")
 _ITEM_MARKED_RIGHT = re.compile(r"^§\. (?=(?:this is )?correct)", re.M)
 _SENTENCE = re.compile(
-    r"(?:[^.!?\n]++|(?<=\bapprox)\.|(?<=\b[md]r)\.|(?<=\bmrs)\.|[.!?]++(?![\s\"')]))++[.!?]*+"
+    r"(?:[^.!?\n]++|(?<=\bapprox)\.|(?<=\b[md]r)\.|(?<=\bmrs)\.|(?<=§)!(?= [=*/×])"
+    r"|[.!?]++(?![\s\"')]))++[.!?]*+"
 )
 _CLAUSE_BREAK = re.compile(
     r"[,;:—()…]|\.\.\.| -(?:-| (?!§))|(?= (?:but|so|because|since|which|although|though|when|if|and i)\b)"
@@ -29,7 +30,7 @@ _LEFT_OPEN = re.compile(rf"(?:{ANSWER_CUE}|\A####|\bit should be)[ :.]*\Z")
 _FINAL_LABEL = re.compile(
     r"\bfinal answer(?: is|:) (?!(?:still |indeed )?(?:correct|right|unchanged|the same|as ))"
 )
-_ALONE = re.compile(r"[\"'(\[ ]*(?:[a-z] ?= ?)?§[\"')\]]?(?: [a-z]+){0,2}[.! ]*")
+_ALONE = re.compile(r"[\"'(\[ ]*(?:[a-z] ?= ?)?§[\"')\]]?(?: (?!is |are )[a-z]+){0,2}[.! ]*")
 _LEADS = re.compile(
     r"[^\w§]*+(?:(?:well|so|oh|then|no|ok|okay|wait|actually|hm+|sorry|overall|in short|and)[^\w§]++){0,3}"
 )
@@ -39,9 +40,9 @@ _CONCLUDES = re.compile(
 )
 _TURNS = re.compile(r"(?:but|however|yet|now|and (?:i|now|it|that))\b")
 _SUBORDINATE = re.compile(
-    r"(?:because|since|as|given|assuming|when|if|although|though|where|whose|while|after)\b"
+    r"(?:because|since|as|given|assuming|when|if|although|though|where|whose|while|after|which matches)\b"
 )
-_GIVES_A_REASON = re.compile(r"(?:because|since|as|given|whose|where)\b")
+_GIVES_A_REASON = re.compile(r"(?:because|since|as|given|whose|where|which matches)\b")
 # After the main value of a sentence, these lead only to a detail of it.
 _ADJUNCT = re.compile(
     r"(?:\b(?!being|remaining)[a-z]{2,}ing|:|\bof which|give or take|of which"
@@ -65,6 +66,7 @@ _REMARK = re.compile(
     r"|accounts|took|§ (?:\w+ )?(?:more|less|fewer) than)"
     r"|i (?:\w+[- ])?(?:checked|verified|used|rounded|assumed)\b)"
 )
+_IN_BRACKETS = re.compile(r"\([a-z]{2}")
 _PAST = (
     r"(?:earlier|previous(?:ly)?|before|initial(?:ly)?|original(?:ly)?|at first|first|last time|old|prior)"
 )
@@ -152,7 +154,7 @@ class _Sentence:
     def __init__(self, text: str, index: int, bold_starts: frozenset[int]) -> None:
         self.text, self.index, self.bold_starts = text, index, bold_starts
         self.alone = bool(_ALONE.fullmatch(text))
-        self.remark = bool(_REMARK.match(text))
+        self.remark = bool(_REMARK.match(text) or _IN_BRACKETS.match(text))
         cue = _ANSWER_CUE.search(text)
         self.cue_end = cue.end() if cue else len(text)
         self.concludes = self.reports = self.explains = self.past = self.has_main_value = False
@@ -237,7 +239,8 @@ class _Sentence:
         if self.remark or self.bracketed or (aside and self.follows_main_value and not calculates):
             return Rank.GIVEN
         leads = _LEADS.fullmatch(before.removesuffix('"').removesuffix("number ").removesuffix("the "))
-        if _COMPARES.match(after) and (self.concludes or (leads and (self.index == 0 or before))):
+        infers = self.concludes or before.endswith(" means ")
+        if _COMPARES.match(after) and (infers or (leads and (self.index == 0 or before))):
             return Rank.DIRECT
         if (
             rank == Rank.WORKING

@@ -192,7 +192,7 @@ class _Follower:
             return True  # "I forgot the driver: 31 + 1 = 32"
         if held.sentence == claim.sentence and held.rank == Rank.DIRECT and not self.reviewed:
             return rank >= Rank.CONCLUDED
-        if not claim.mention.numeric and rank <= Rank.WORKING and held.rank <= Rank.WORKING:
+        if not claim.mention.numeric and Rank.GIVEN < rank <= Rank.WORKING and held.rank <= Rank.WORKING:
             # Labels are not steps of a calculation: the last of several named in passing means nothing.
             self.held = replace(held, mention=replace(held.mention, value=None))
             return False

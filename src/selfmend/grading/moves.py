@@ -66,7 +66,7 @@ _PATTERNS = {
         r"(?:\w+ )?(?:answer|result|choice)|\bstand by (?:it|that)|\bi (?:was|had it) (?:right|correct)"
         r"|\b(?:answer|result|it|that)(?: still)? (?:stands\b(?! at)"
         r"|(?:is |remains |stays )(?:unchanged|the same))"
-        r"|\bnever ?mind\Z|\bno (?:change|mistake|error)s?\b|\bnothing changes"
+        r"|\bnever ?mind\Z|\bno (?:change|mistake|error)s?\b|\bnothing changes|\bno (?:reason|need) to change"
         r"|(?:n't|\bnot) change (?:anything|the (?:answer|result|total))|\balready (?:counted|included)"
     ),
     Move.RETRACT: (

@@ -65,7 +65,7 @@ _STATED = _before(
 )
 _DIRECT = _before(
     rf"\bit(?: \w+ly)?{_IS}|\b(?:that|this) (?:should|must) (?:be|have been)|\bmake (?:that|it)|\bi meant?"
-    r"|\bcorrection|\bor rather|\bnot § but(?: rather)?"
+    r"|\A(?:result|total):|\bcorrection|\bor rather|\bnot § but(?: rather)?"
     rf"|\b(?:correct|right|actual|real|true|corrected|final) (?:total|value|result|number|sum|count|figure"
     rf"|amount){_ABOUT}(?:{_IS}|:)|\b(?:statement|claim)(?:{_IS}|:)"
     rf"|\b(?:{_MORE}|letter)(?: [^.,:]{{1,40}}?)?(?:{_IS}|:)(?: the)?"
@@ -164,4 +164,4 @@ def local_rank(before: str, after: str, numeric: bool) -> Rank:
 
 
 def is_endorsed(after: str) -> bool:
-    return bool(_ENDORSED.match(after))
+    return bool(_ENDORSED.match(after)) and not after.startswith(" would")
