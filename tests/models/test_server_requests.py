@@ -128,6 +128,18 @@ def test_a_time_out_is_tried_again():
             release.set()
 
 
+def test_a_500_from_the_start_points_at_the_name(waits):
+    with ScriptedServer(in_turn(error(500))) as server, pytest.raises(SelfmendError, match="model's name"):
+        ask(ServerModel("m", server.url))
+    assert sum(waits) < 8
+
+
+def test_the_general_transport_works_too(monkeypatch):
+    monkeypatch.setattr(server_http, "is_direct", lambda url: False)
+    with ScriptedServer(in_turn(Response({}, status=0), error(429), "54")) as server:
+        assert ask(ServerModel("m", server.url)).text == "54"
+
+
 def test_a_wrong_url_fails_quickly(waits):
     with ScriptedServer(in_turn("54")) as server, pytest.raises(SelfmendError, match="/v1"):
         ask(ServerModel("m", server.url.removesuffix("/v1")))

@@ -13,9 +13,11 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import httpx2
 import openai
 
 from selfmend.errors import SelfmendError
+from selfmend.models.server_transport import DirectTransport, is_direct
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -78,7 +80,7 @@ class Connection:
         self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
         self._timeout = timeout
         self._slots = asyncio.Semaphore(concurrency)
-        # A client for each slot: a shared pool polls every idle socket twice a request.
+        # A client for each slot, since a shared pool polls every idle socket on each request.
         self._idle: list[openai.AsyncOpenAI] = []
         self._tls: ssl.SSLContext | None = None
         self._answered = False
@@ -104,9 +106,13 @@ class Connection:
             await self._idle.pop().close()
 
     def _new_client(self) -> openai.AsyncOpenAI:
-        verify: ssl.SSLContext | bool = True
-        if self.url.startswith("http://"):  # spares each client the loading of certificates
-            verify = self._tls = self._tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if is_direct(self.url):
+            http = openai.DefaultAsyncHttpxClient(transport=DirectTransport(self.url))
+        else:
+            self._tls = (
+                self._tls or httpx2.create_ssl_context()
+            )  # loading certificates is slow, so it is shared
+            http = openai.DefaultAsyncHttpxClient(verify=self._tls)
         return openai.AsyncOpenAI(
             api_key=self._key or "none",
             base_url=self.url,
@@ -114,14 +120,14 @@ class Connection:
             default_query=self._query,
             max_retries=0,
             timeout=openai.Timeout(None, connect=5),  # one deadline covers the rest, however slowly it drips
-            http_client=openai.DefaultAsyncHttpxClient(verify=verify),
+            http_client=http,
         )
 
     async def _attempt(self, client: openai.AsyncOpenAI, path: str, content: bytes) -> Json:
         patience = ATTEMPTS if self._answered else FEW_ATTEMPTS
         try:
             async with asyncio.timeout(self._timeout):
-                raw = await client.post(path, cast_to=bytes, content=content)
+                raw = await client.post(self.url + path, cast_to=bytes, content=content)
         except TimeoutError:
             cause = f"gave no reply in {self._timeout:g} s"
             fix = "Lower --concurrency or --max-tokens, or allow a longer time-out."
@@ -154,6 +160,9 @@ class Connection:
         if status == 402 or (status == 429 and _QUOTA.search(text)):
             return SelfmendError(f"The server at {self.url} {cause}\nAdd credit or quota, then run again.")
         if status in (408, 429) or (status >= 500 and status != 501 and not _TEMPLATE_ERROR.search(text)):
+            if status == 500 and not self._answered:  # how transformers serve reports an unknown model
+                fix = "Check the model's name and the server's log."
+                return TransientError(cause, fix, wait=retry_after(headers), attempts=2 * FEW_ATTEMPTS)
             return TransientError(cause, wait=retry_after(headers))
         fix = "Check the model's name, and that the prompt and --max-tokens fit its context."
         if status in (404, 405):
