@@ -54,14 +54,15 @@ class DirectTransport(httpx2.AsyncBaseTransport):
                 self._streams = await asyncio.open_connection(self._origin.host, self._origin.port or 80)
         reader, writer = self._streams
         writer.write(message)
-        status = 100
+        status, persistent = 100, False
         while status < 200:
             first, *lines = (await reader.readuntil(b"\r\n\r\n"))[:-4].split(b"\r\n")
-            if not (start := re.match(rb"HTTP/1\.([01]) (\d{3})", first)):
+            start = re.match(rb"HTTP/1\.([01]) (\d{3})", first)
+            if start is None:
                 raise ValueError("the response is not HTTP")
-            status = int(start[2])
+            status, persistent = int(start[2]), start[1] == b"1"
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(b":") for line in lines)}
-        reusable = start[1] == b"1" and b"close" not in headers.get(b"connection", b"").lower()
+        reusable = persistent and b"close" not in headers.get(b"connection", b"").lower()
         if b"chunked" in headers.get(b"transfer-encoding", b"").lower():
             body = await _read_chunks(reader)
         elif b"content-length" in headers:
