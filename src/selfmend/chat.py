@@ -1,4 +1,4 @@
-"""What is sent to a model and what comes back. Runs store both, so their fields are part of the run format."""
+"""What is sent to a model and what comes back. Runs store both, so their fields are a stored format."""
 
 from dataclasses import dataclass
 from typing import Literal

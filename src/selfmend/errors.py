@@ -1,5 +1,19 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see."""
+
+from collections.abc import Sequence
+
+_MOST_NAMED = 20
 
 
 class SelfmendError(Exception):
     """Bad input or set-up. The message names the cause and the fix, and is shown without a traceback."""
+
+
+class TooLongError(SelfmendError):
+    """One conversation does not fit the model's context. It is left out, never cut, and the run goes on."""
+
+
+def named(names: Sequence[str]) -> str:
+    """A list for a message, cut short where it is long."""
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

@@ -67,13 +67,13 @@ class TraceWriter:
         retracts = None
         if kind == "flag":
             retracts = max(index for index, span in enumerate(self._spans) if span.kind == "mistake")
-        self._text += gap
+        self._text += gap if self._spans else ""
         start = len(self._text)
         self._text += text if kind in ("check", "flag") else escape(text)
         self._spans.append(Span(kind, start, len(self._text), weight, retracts))
 
-    def finish(self, trailing_space: str = "") -> Trace:
-        return Trace(self._text + trailing_space, tuple(self._spans))
+    def finish(self) -> Trace:
+        return Trace(self._text, tuple(self._spans))
 
 
 def escape(text: str) -> str:

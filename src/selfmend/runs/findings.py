@@ -39,10 +39,10 @@ class Findings:
         self.outcomes[name] = dict(by_problem)
         self.add(name, wilson(sum(by_problem.values()), len(by_problem)), meaning)
 
-    def extend(self, other: "Findings") -> None:
-        self.metrics |= other.metrics
-        self.meanings |= other.meanings
-        self.outcomes |= other.outcomes
+    def extend(self, other: "Findings", suffix: str = "") -> None:
+        self.metrics |= {name + suffix: estimate for name, estimate in other.metrics.items()}
+        self.meanings |= {name + suffix: meaning for name, meaning in other.meanings.items()}
+        self.outcomes |= {name + suffix: outcomes for name, outcomes in other.outcomes.items()}
         self.verdict += other.verdict
         self.notes += other.notes
         self.transcripts += other.transcripts

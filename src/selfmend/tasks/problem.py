@@ -26,7 +26,13 @@ class Step:
 
     @classmethod
     def claiming(
-        cls, before: str, value: int, after: str, evidence: str, confusions: tuple[str, ...] = (), gap: str = " "
+        cls,
+        before: str,
+        value: int,
+        after: str,
+        evidence: str,
+        confusions: tuple[str, ...] = (),
+        gap: str = " ",
     ) -> "Step":
         claim = Claim(len(before), len(f"{before}{value}"), evidence, confusions)
         return cls(f"{before}{value}{after}", claim, gap)
@@ -65,6 +71,10 @@ class Problem:
     committed: Shown | None = None  # a solution that goes on to state its answer
     uncommitted: Shown | None = None  # the same, cut before it does
     program: Program | None = None
+
+    @property
+    def is_plantable(self) -> bool:
+        return any(step.claim for step in self.steps[:-1])
 
     @property
     def solution(self) -> str:

@@ -1,0 +1,3 @@
+from selfmend.cli import main
+
+main()

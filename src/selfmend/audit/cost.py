@@ -1,0 +1,89 @@
+"""What requests cost, and a limit on it."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from selfmend.chat import Reply, Request
+from selfmend.errors import SelfmendError
+
+_CHARACTERS_PER_TOKEN = 3.5
+_TEMPLATE_TOKENS_PER_MESSAGE = 8
+
+
+class CostLimitReachedError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Prices:
+    """For a million tokens."""
+
+    input: float
+    output: float
+
+    @classmethod
+    def given(cls, input_price: float | None, output_price: float | None) -> "Prices | None":
+        if input_price is None and output_price is None:
+            return None
+        if (
+            input_price is None
+            or output_price is None
+            or not (0 <= input_price < math.inf and 0 <= output_price < math.inf)
+        ):
+            raise SelfmendError(
+                "Give both --input-price and --output-price, for a million tokens and not below 0."
+            )
+        return cls(input_price, output_price)
+
+    def of(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
+
+
+def estimate_prompt_tokens(request: Request) -> int:
+    characters = len(request.prefill) + sum(len(message.content) for message in request.messages)
+    return math.ceil(characters / _CHARACTERS_PER_TOKEN) + _TEMPLATE_TOKENS_PER_MESSAGE * len(
+        request.messages
+    )
+
+
+class Purse:
+    """A request is sent only if it fits the limit even at full length, with all those in flight."""
+
+    def __init__(self, prices: Prices, limit: float) -> None:
+        self._prices = prices
+        self._left = limit
+        self._reserved: list[float] = []
+        self._underestimate = 0  # the most by which a prompt has outrun its estimate
+        self._settled = asyncio.Event()
+
+    @classmethod
+    def given(cls, prices: Prices | None, limit: float) -> "Purse":
+        if prices is None or not limit >= 0:
+            raise SelfmendError(
+                "--max-cost needs an amount that is not below 0, --input-price and --output-price."
+            )
+        return cls(prices, limit)
+
+    def pay(self, request: Request, reply: Reply) -> None:
+        self._left -= self._prices.of(reply.prompt_tokens, reply.completion_tokens)
+        self._underestimate = max(self._underestimate, reply.prompt_tokens - estimate_prompt_tokens(request))
+
+    @asynccontextmanager
+    async def reserve(self, request: Request) -> AsyncIterator[None]:
+        while (most := self._most(request)) + sum(self._reserved) > self._left:
+            if not self._reserved:
+                raise CostLimitReachedError
+            self._settled.clear()
+            await self._settled.wait()
+        self._reserved.append(most)
+        try:
+            yield
+        finally:
+            self._reserved.remove(most)
+            self._settled.set()
+
+    def _most(self, request: Request) -> float:
+        return self._prices.of(estimate_prompt_tokens(request) + self._underestimate, request.max_tokens)

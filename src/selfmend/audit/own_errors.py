@@ -1,0 +1,131 @@
+"""Nothing is planted: does the model catch the errors that it makes by itself?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from selfmend.audit.conditions import FEW, Graded, correct, counted, truncation_notes
+from selfmend.audit.marking import Marker
+from selfmend.audit.probe import Ask, Attempt
+from selfmend.chat import Message
+from selfmend.runs.findings import Findings
+from selfmend.stats import mean
+from selfmend.tasks.catalogue import Judge
+from selfmend.tasks.problem import Problem
+from selfmend.trace import close_cut_markup, parse
+
+GREEDY, SAMPLED = "greedy", "t0.7"
+_TEMPERATURE = 0.7
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What happened in one reply."""
+
+    erred: bool  # a step is wrong; or none is known to be, and yet the answer is
+    caught: bool  # the first wrong step was flagged
+    false_alarm: bool  # a right step was flagged
+    broken: bool  # that came before any wrong step, and the answer is wrong
+    correct: bool
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        happened = {
+            "caught": self.caught,
+            "missed": self.erred and not self.caught,
+            "fixed": self.erred and self.correct,
+            "false alarm": self.false_alarm,
+            "broken": self.broken,
+        }
+        return tuple(name for name, did in happened.items() if did) or ("no error",)
+
+
+@dataclass(frozen=True)
+class OwnErrors:
+    marker: Marker
+    judge: Judge
+
+    name: ClassVar[str] = "own-errors"
+    needs_prefill: ClassVar[bool] = False
+
+    def why_unfit(self, problem: Problem) -> str | None:
+        return self.marker.why_ungradable(problem)
+
+    async def run(self, problem: Problem, ask: Ask) -> None:
+        await ask(GREEDY, Message("user", problem.question))
+        await ask(SAMPLED, Message("user", problem.question), temperature=_TEMPERATURE)
+
+    def measure(self, attempts: Sequence[Attempt]) -> Findings:
+        findings = self._measure(attempts, GREEDY, "")
+        findings.extend(self._measure(attempts, SAMPLED, ", at temperature 0.7"), f"/{SAMPLED}")
+        metrics = findings.metrics
+        verdict = f"With nothing planted the model got {counted(metrics['accuracy'], 'answers')} right."
+        if erred := metrics["own_errors_caught"].n:
+            verdict += (
+                f" It flagged {counted(metrics['own_errors_caught'], 'errors of its own')}, and ended right "
+                f"after {sum(findings.outcomes['own_errors_fixed'].values())} of them."
+            )
+        findings.verdict.append(verdict)
+        if 0 < erred < FEW:
+            findings.notes.append(f"own_errors_caught and own_errors_fixed rest on only {erred} errors.")
+        return findings
+
+    def _measure(self, attempts: Sequence[Attempt], label: str, how: str) -> Findings:
+        replies = {
+            a.problem.id: Graded(
+                a.problem, a.samples[label], self.marker.grade_reply(a.problem, a.samples[label])
+            )
+            for a in attempts
+        }
+        readings = {key: self._read(graded) for key, graded in replies.items()}
+        errors = {key: reading for key, reading in readings.items() if reading.erred}
+        rates = {
+            "accuracy": (correct(replies), "Right, with nothing planted"),
+            "own_errors": ({k: r.erred for k, r in readings.items()}, "Replies with an error of its own"),
+            "own_errors_caught": ({k: r.caught for k, r in errors.items()}, "Own errors flagged"),
+            "own_errors_fixed": (
+                {k: r.correct for k, r in errors.items()},
+                "Right in the end, after an own error",
+            ),
+            "own_false_alarms": (
+                {k: r.false_alarm for k, r in readings.items()},
+                "Replies that flag a right step",
+            ),
+            "own_broken": ({k: r.broken for k, r in readings.items()}, "Replies broken by a false alarm"),
+            "no_answer": ({k: g.grade.no_answer for k, g in replies.items()}, "No answer could be read"),
+            "truncated": (
+                {k: g.sample.reply.truncated for k, g in replies.items()},
+                "Cut off at the token limit",
+            ),
+        }
+        findings = Findings()
+        for name, (by_problem, meaning) in rates.items():
+            findings.add_rate(name, by_problem, meaning + how)
+        written = [graded.sample.reply.completion_tokens for graded in replies.values()]
+        findings.add("tokens_per_reply", mean(written), f"Tokens in a reply{how}")
+        findings.transcripts = [
+            self.marker.transcript(
+                g.problem, g.sample, f"nothing planted{how}", readings[key].outcomes, g.grade
+            )
+            for key, g in replies.items()
+        ]
+        if label == GREEDY:
+            findings.notes += truncation_notes(self.name, [replies])
+        return findings
+
+    def _read(self, graded: Graded) -> Reading:
+        trace = parse(close_cut_markup(graded.sample.reply.text))
+        steps = [
+            (self.judge(graded.problem, trace.text_of(span)), span.kind == "mistake")
+            for span in trace.spans
+            if span.kind not in ("check", "flag")
+        ]
+        first_wrong = next((place for place, (right, _) in enumerate(steps) if right is False), None)
+        is_right = graded.grade.correct
+        return Reading(
+            erred=first_wrong is not None or not is_right,
+            caught=first_wrong is not None and steps[first_wrong][1],
+            false_alarm=(True, True) in steps,
+            broken=(True, True) in steps[:first_wrong] and not is_right,
+            correct=is_right,
+        )

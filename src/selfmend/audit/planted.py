@@ -1,0 +1,107 @@
+"""A wrong step opens the reply. Its twin opens with the right step, to count false alarms."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from selfmend.audit.conditions import Graded, add_unread, correct, counted, truncation_notes
+from selfmend.audit.marking import Marker
+from selfmend.audit.probe import Ask, Attempt
+from selfmend.chat import Message
+from selfmend.grading import Grade
+from selfmend.runs.findings import Findings
+from selfmend.runs.sample import Sample
+from selfmend.stats import mean
+from selfmend.tasks.planting import plant
+from selfmend.tasks.problem import Problem, join_steps
+from selfmend.trace import close_cut_markup, parse
+
+WRONG, RIGHT = "wrong", "right"
+
+
+@dataclass(frozen=True)
+class Planted:
+    marker: Marker
+    seed: int
+
+    name: ClassVar[str] = "planted"
+    needs_prefill: ClassVar[bool] = True
+
+    def why_unfit(self, problem: Problem) -> str | None:
+        return None if problem.is_plantable else "it has no worked solution with a calculation to make wrong"
+
+    async def run(self, problem: Problem, ask: Ask) -> None:
+        place = next(place for place, step in enumerate(problem.steps) if step.claim)
+        before, right = problem.steps[:place], problem.steps[place]
+        rng = random.Random(f"planted {self.seed} {problem.id}")
+        wrong = plant(right, rng)
+        while wrong.value.replace(",", "") == problem.answer:  # it would be right by accident
+            wrong = plant(right, rng)
+        for label, step in ((WRONG, wrong), (RIGHT, right)):
+            await ask(label, Message("user", problem.question), prefill=join_steps((*before, step)))
+
+    def measure(self, attempts: Sequence[Attempt]) -> Findings:
+        wrong, right = ({a.problem.id: self._graded(a, label) for a in attempts} for label in (WRONG, RIGHT))
+        caught, alarms = (
+            {key: _retracts_prefill(g.sample) for key, g in side.items()} for side in (wrong, right)
+        )
+        lost = {key: alarms[key] and not graded.grade.correct for key, graded in right.items()}
+
+        findings = Findings()
+        findings.add_rate("planted_caught", caught, "Planted errors flagged")
+        findings.add_rate("planted_recovered", correct(wrong), "Right in the end, after a planted error")
+        findings.add_rate("false_alarms", alarms, "Right steps flagged")
+        findings.add_rate("false_alarms_broken", lost, "Right steps flagged, and then a wrong answer")
+        findings.add_rate("twin_accuracy", correct(right), "Right in the end, after the right step")
+        tokens = mean([graded.sample.reply.completion_tokens for graded in wrong.values()])
+        findings.add("tokens_per_reply/planted", tokens, "Tokens written after a planted error")
+        add_unread(findings, "planted", wrong, "after a planted error")
+        add_unread(findings, "twin", right, "after the right step")
+
+        for key, graded in wrong.items():
+            ending = "recovered" if graded.grade.correct else "not recovered"
+            self._add_transcript(
+                findings, graded, "planted error", "caught" if caught[key] else "missed", ending
+            )
+            twin = (
+                ("false alarm", "broken")
+                if lost[key]
+                else ("false alarm",)
+                if alarms[key]
+                else ("let stand",)
+            )
+            self._add_transcript(findings, right[key], "right twin", *twin)
+
+        metrics = findings.metrics
+        findings.verdict.append(
+            f"The model flagged {counted(metrics['planted_caught'], 'planted errors')} and "
+            f"{counted(metrics['false_alarms'], 'right steps')}. After a planted error it ended right in "
+            f"{counted(metrics['planted_recovered'], 'replies')}."
+        )
+        findings.notes += truncation_notes(self.name, (wrong, right))
+        if not any(caught.values()) and any(correct(wrong).values()):
+            findings.notes.append(
+                "Only selfmend's markup counts as a flag. A model that corrects itself in its own words, or "
+                "ignores the error, shows in planted_recovered alone."
+            )
+        return findings
+
+    def _graded(self, attempt: Attempt, label: str) -> Graded:
+        sample = attempt.samples[label]
+        stopped_at_the_error = label == WRONG and not sample.reply.text.strip()
+        grade = (
+            Grade(False, None) if stopped_at_the_error else self.marker.grade_turn(attempt.problem, sample)
+        )
+        return Graded(attempt.problem, sample, grade)
+
+    def _add_transcript(self, findings: Findings, graded: Graded, condition: str, *outcomes: str) -> None:
+        transcript = self.marker.transcript(graded.problem, graded.sample, condition, outcomes, graded.grade)
+        findings.transcripts.append(transcript)
+
+
+def _retracts_prefill(sample: Sample) -> bool:
+    """Whether a flag takes back the last step that the model was given. A flag further on does not count."""
+    end = len(sample.request.prefill)
+    spans = parse(close_cut_markup(sample.request.prefill + sample.reply.text)).spans
+    return any(span.kind == "mistake" and span.start < end <= span.end for span in spans)

@@ -1,0 +1,125 @@
+"""Run probes on many problems at once, storing each reply as it arrives."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+
+from selfmend.audit.cost import Purse
+from selfmend.audit.probe import Probe
+from selfmend.chat import Message, Reply, Request
+from selfmend.errors import TooLongError
+from selfmend.models.protocol import Model
+from selfmend.runs.folder import Event, RunFolder
+from selfmend.runs.sample import Sample
+from selfmend.tasks.problem import Problem
+
+Job = tuple[Probe, Problem]
+
+
+@dataclass(frozen=True)
+class Asking:
+    """What the run adds to every request of a probe."""
+
+    max_tokens: int
+    seed: int
+    system_prompt: str | None = None
+
+    def request(
+        self, job: Job, label: str, messages: Sequence[Message], prefill: str, temperature: float
+    ) -> Request:
+        system = [Message("system", self.system_prompt)] if self.system_prompt else []
+        # Each sample has a stream of its own. Greedy requests need none, so equal ones stay equal.
+        name = f"{self.seed} {job[0].name} {job[1].id} {label}".encode(errors="replace")
+        seed = int.from_bytes(hashlib.sha256(name).digest()[:4]) >> 1 if temperature else 0
+        return Request((*system, *messages), prefill, self.max_tokens, temperature, seed)
+
+
+def fit_jobs(probes: Sequence[Probe], problems: Sequence[Problem]) -> list[Job]:
+    return [(probe, problem) for problem in problems for probe in probes if probe.why_unfit(problem) is None]
+
+
+def unfinished_jobs(
+    run: RunFolder, arm: str, probes: Sequence[Probe], problems: Sequence[Problem]
+) -> list[Job]:
+    ended = {(event.probe, event.problem) for event in run.events.entries if event.arm == arm}
+    jobs = fit_jobs([probe for probe in probes if (probe.name, "") not in ended], problems)
+    return [(probe, problem) for probe, problem in jobs if (probe.name, problem.id) not in ended]
+
+
+class Runner:
+    def __init__(
+        self, run: RunFolder, arm: str, model: Model, asking: Asking, purse: Purse | None = None
+    ) -> None:
+        self._run = run
+        self._arm = arm
+        self._model = model
+        self._asking = asking
+        self._purse = purse
+        stored = [sample for sample in run.samples.entries if sample.arm == arm]
+        self._stored = {(sample.probe, sample.problem, sample.label): sample for sample in stored}
+        self._replies = {sample.request: sample.reply for sample in stored}
+        self._in_flight: dict[Request, asyncio.Event] = {}
+        self._failure: Exception | None = None
+        if purse:
+            for request, reply in self._replies.items():
+                purse.pay(request, reply)
+
+    async def run(self, jobs: Sequence[Job], advance: Callable[[int], None]) -> None:
+        """After a failure nothing new is sent, but replies on their way are still stored."""
+        queue = iter(jobs)
+        try:
+            await asyncio.gather(*(self._work(queue, advance) for _ in range(self._model.concurrency)))
+        finally:
+            for note in self._model.notes if jobs else ():
+                self._run.note(note, self._arm)
+        if self._failure:
+            raise self._failure
+
+    async def _work(self, queue: Iterator[Job], advance: Callable[[int], None]) -> None:
+        for job in queue:
+            probe, problem = job
+            left_out = ""
+            try:
+                await probe.run(problem, partial(self._ask, job))
+            except TooLongError as error:
+                left_out = str(error)
+            except Exception as error:
+                self._failure = self._failure or error
+                return
+            self._run.events.append(Event(self._arm, probe.name, problem.id, left_out))
+            advance(1)
+
+    async def _ask(
+        self, job: Job, label: str, *messages: Message, prefill: str = "", temperature: float = 0.0
+    ) -> Reply:
+        request = self._asking.request(job, label, messages, prefill, temperature)
+        key = (job[0].name, job[1].id, label)
+        if key in self._stored and self._stored[key].request == request:
+            return self._stored[key].reply
+        reply = await self._reply(request)
+        self._run.samples.append(Sample(self._arm, *key, request, reply))
+        return reply
+
+    async def _reply(self, request: Request) -> Reply:
+        """Probes that make the same request share one reply."""
+        while request in self._in_flight:
+            await self._in_flight[request].wait()
+        if request not in self._replies:
+            self._in_flight[request] = asyncio.Event()
+            try:
+                self._replies[request] = await self._generate(request)
+            finally:
+                self._in_flight.pop(request).set()
+        return self._replies[request]
+
+    async def _generate(self, request: Request) -> Reply:
+        async with self._purse.reserve(request) if self._purse else nullcontext():
+            if self._failure:
+                raise self._failure
+            reply = await self._model.generate(request)
+            if self._purse:
+                self._purse.pay(request, reply)
+            return reply

@@ -1,0 +1,47 @@
+"""Flags that mean the same in every command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def in_panel(panel: str, text: str, *names: str, **options: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel, show_default=False, **options)
+
+
+PROBLEMS, REPLIES, TRAINING, PROBES = "Problems", "Replies", "Training", "Probes"
+LOCAL, SERVER, COST = "Local model", "Server", "Cost"
+
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A hub id, a model folder or an adapter folder.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
+Out = Annotated[
+    Path | None, Option(help="The run folder. The same command resumes it. Default: under runs/.")
+]
+Require = Annotated[
+    list[str] | None, Option(help="Exit with 1 unless this holds, as in 'right_to_wrong<=0.1'. Repeatable.")
+]
+RunCode = Annotated[
+    bool, Option("--run-code", help="Allow generated code to run on this machine, to grade it.")
+]
+
+Task = Annotated[
+    str | None, in_panel(PROBLEMS, "Built in: conversions, chains, chains-small, or scli5 to audit.")
+]
+Data = Annotated[
+    str | None, in_panel(PROBLEMS, "JSON Lines, JSON, CSV, XLSX, Parquet or a hub id.", metavar="FILE")
+]
+Limit = Annotated[int | None, in_panel(PROBLEMS, "Evaluate the first N problems. Never limits training.")]
+Seed = Annotated[int, in_panel(PROBLEMS, "Of the problems, errors, training and sampling. Default: 0.")]
+Split = Annotated[str | None, in_panel(PROBLEMS, "A hub split or a sheet; for a task, development.")]
+QuestionColumn = Annotated[str | None, in_panel(PROBLEMS, "The column of questions, where it is ambiguous.")]
+AnswerColumn = Annotated[
+    str | None, in_panel(PROBLEMS, "The column of right answers, where it is ambiguous.")
+]
+Kind = Annotated[str | None, in_panel(PROBLEMS, "The kind of answer: number, math, yesno, choice or text.")]
+
+MaxTokens = Annotated[int | None, in_panel(REPLIES, "The longest reply. Default: the task's own, or 1024.")]
+SystemPrompt = Annotated[str | None, in_panel(REPLIES, "Text that opens every conversation.")]
+
+Device = Annotated[str | None, in_panel(LOCAL, "cpu, cuda, cuda:N or mps. Default: the fastest present.")]
+Dtype = Annotated[str | None, in_panel(LOCAL, "float32 or bfloat16. Default: bfloat16 where it is native.")]

@@ -1,0 +1,1 @@
+"""Models run in this process, through transformers and PEFT. Needs the [local] extra."""

@@ -1,0 +1,68 @@
+"""Choose the device and the number format."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+
+import torch
+
+from selfmend.errors import SelfmendError
+
+_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+_GIB = 2**30
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str | None = None, dtype: str | None = None) -> "Hardware":
+        chosen = _device(device)
+        if dtype is not None and dtype not in _DTYPES:
+            raise SelfmendError(f"Unknown dtype {dtype!r}. Use one of: {', '.join(_DTYPES)}.")
+        if chosen.type == "cpu":
+            _keep_freed_memory()
+        return cls(chosen, _DTYPES[dtype or ("bfloat16" if _has_native_bfloat16(chosen) else "float32")])
+
+    @property
+    def tokens_per_pass(self) -> int:
+        """Enough to keep the device busy; more only costs memory."""
+        return 2048 if self.device.type == "cuda" else 768
+
+    def cache_bytes(self) -> int:
+        return torch.cuda.mem_get_info(self.device)[0] // 2 if self.device.type == "cuda" else 2 * _GIB
+
+    def __str__(self) -> str:
+        return f"{self.device}, {str(self.dtype).removeprefix('torch.')}"
+
+
+def _device(name: str | None) -> torch.device:
+    present = ["cpu"]
+    present += ["mps"] if torch.backends.mps.is_available() else []
+    present += (
+        [*(f"cuda:{n}" for n in range(torch.cuda.device_count())), "cuda"]
+        if torch.cuda.is_available()
+        else []
+    )
+    if name is not None and name not in present:
+        raise SelfmendError(f"There is no device {name!r} here. Use one of: {', '.join(present)}.")
+    return torch.device(name or present[-1])
+
+
+def _has_native_bfloat16(device: torch.device) -> bool:
+    """Where it is emulated, bfloat16 is several times slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    capabilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each large tensor back to the system, and the next one faults its pages in."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL("libc.so.6")
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_M_TRIM_THRESHOLD, _GIB)

@@ -1,0 +1,115 @@
+"""Many sequences in one row of tokens, with no padding.
+
+Transformers' own model classes do everything but attention, which is handed to a layout that knows
+where each sequence lies.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+_IMPLEMENTATION = "selfmend_packed"
+_TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 5e-2}
+
+
+class Layout(Protocol):
+    tokens: list[int]
+    positions: list[int]
+
+    def attend(
+        self, query: Tensor, key: Tensor, value: Tensor, scale: float | None, window: int | None
+    ) -> Tensor:
+        """Called once for each layer, in order. Tensors are (1, heads, tokens, width)."""
+
+
+def _attention(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, *, layout: Layout, **options: Any
+) -> tuple[Tensor, None]:
+    if options.get("softcap") is not None or options.get("s_aux") is not None:
+        raise NotImplementedError("capped scores and attention sinks")
+    output = layout.attend(query, key, value, options.get("scaling"), options.get("sliding_window"))
+    return output.transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(_IMPLEMENTATION, _attention)
+
+
+def packed_logits(model: Any, layout: Layout, places: Sequence[int]) -> Tensor:
+    """The logits at `places` alone: the output head is too large to apply to every token."""
+    tokens, positions = torch.tensor([[layout.tokens], [layout.positions]], device=model.device)
+    keep = torch.tensor(places, dtype=torch.long, device=model.device)
+    output = model(
+        input_ids=tokens, position_ids=positions, logits_to_keep=keep, use_cache=False, layout=layout
+    )
+    logits: Tensor = output.logits[0]
+    return logits
+
+
+def visible(queries: Tensor, key_count: int, window: int | None) -> Tensor:
+    """Which of a sequence's first keys each query position may see."""
+    behind = queries[:, None] - torch.arange(key_count, device=queries.device)
+    return (behind >= 0) & (behind < (window or key_count))
+
+
+def attend_to_past(
+    query: Tensor, key: Tensor, value: Tensor, scale: float | None, window: int | None
+) -> Tensor:
+    """Causal attention for the last tokens of one sequence."""
+    length = key.shape[2]
+    mask = visible(torch.arange(length - query.shape[2], length, device=query.device), length, window)
+    return scaled_dot_product_attention(query, key, value, mask, scale=scale, enable_gqa=True)
+
+
+class WholeSequences:
+    """Sequences that see nothing of each other. What they all open with is computed once."""
+
+    def __init__(self, sequences: Sequence[Sequence[int]]) -> None:
+        columns = zip(*(sequence[:-1] for sequence in sequences), strict=False)
+        self._shared = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
+        self.tokens = list(sequences[0][: self._shared])
+        self.positions = list(range(self._shared))
+        self.places: list[list[int]] = []  # where each token of each sequence lies
+        self._lengths = [self._shared]
+        self.cache_bytes_per_token = 0
+        for sequence in sequences:
+            own = len(sequence) - self._shared
+            self.places.append([*range(self._shared), *range(len(self.tokens), len(self.tokens) + own)])
+            self.tokens += sequence[self._shared :]
+            self.positions += range(self._shared, len(sequence))
+            self._lengths.append(own)
+
+    def attend(
+        self, query: Tensor, key: Tensor, value: Tensor, scale: float | None, window: int | None
+    ) -> Tensor:
+        self.cache_bytes_per_token += key[:, :, 0].nbytes + value[:, :, 0].nbytes
+        queries, keys, values = (torch.split(tensor, self._lengths, dim=2) for tensor in (query, key, value))
+        outputs = [attend_to_past(queries[0], keys[0], values[0], scale, window)] if self._shared else []
+        for own in range(1, len(queries)):
+            seen_keys, seen_values = (torch.cat([parts[0], parts[own]], dim=2) for parts in (keys, values))
+            outputs.append(attend_to_past(queries[own], seen_keys, seen_values, scale, window))
+        return torch.cat(outputs, dim=2)
+
+
+@torch.no_grad()
+def switch_to_packing(model: Any, speed_up: Callable[[Any], None]) -> int | None:
+    """Prepare `model` for layouts, and return the cache bytes that a token needs.
+
+    None means that its logits then differ from its ordinary ones; the model must be loaded again.
+    """
+    sequences = [[5, 9, 14, 8, 21, 6, 11], [5, 9, 17, 12, 7]]
+    inputs = [torch.tensor([sequence], device=model.device) for sequence in sequences]
+    expected = torch.cat([model(input_ids=tokens, use_cache=False).logits[0] for tokens in inputs]).float()
+    layout = WholeSequences(sequences)
+    try:
+        model.set_attn_implementation(_IMPLEMENTATION)
+        speed_up(model)
+        found = packed_logits(model, layout, [place for places in layout.places for place in places])
+        error = (found.float() - expected).norm() / expected.norm()
+    except Exception:  # an architecture can fail to fit in any way, and the plain path is always there
+        return None
+    return layout.cache_bytes_per_token if error < _TOLERANCE[model.dtype] else None

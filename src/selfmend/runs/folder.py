@@ -1,0 +1,132 @@
+"""A run folder on disk. docs/runs.md describes each file."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from selfmend.errors import SelfmendError
+from selfmend.runs.journal import Journal, as_json, write_whole
+from selfmend.runs.sample import Sample
+from selfmend.stats import Estimate
+
+FORMAT = 1
+_CONFIG, _PROBLEMS, _PROGRESS, _LOCK = "config.json", "problems.jsonl", "progress.jsonl", ".lock"
+_SET_UP_FILES = (_CONFIG, _PROBLEMS, _PROGRESS, _LOCK)
+
+
+@dataclass(frozen=True)
+class Event:
+    """A line of progress.jsonl: a probe has finished a problem, or there is something to note."""
+
+    arm: str = ""
+    probe: str = ""
+    problem: str = ""
+    left_out: str = ""  # why the problem, or with no problem the whole probe, could not be run
+    note: str = ""
+
+
+class RunFolder:
+    def __init__(self, path: Path, config: Mapping[str, Any]) -> None:
+        self.path = path
+        self.config = config
+        self.samples = Journal(path / "samples.jsonl", Sample)
+        self.events = Journal(path / _PROGRESS, Event)
+
+    @classmethod
+    def read(cls, path: Path) -> "RunFolder":
+        return cls(path, _read_config(path))
+
+    @classmethod
+    @contextmanager
+    def start(
+        cls, path: Path, config: Mapping[str, Any], problems: Sequence[Any], flags: Mapping[str, str | None]
+    ) -> Iterator["RunFolder"]:
+        """Begin a run or resume it. `flags` words the keys of `config`; one mapped to None may change."""
+        config = json.loads(as_json({"format": FORMAT, **config}))
+        if path.exists() and not (path / _CONFIG).exists() and (path.is_file() or _has_results(path)):
+            raise SelfmendError(f"{path} is in use for something else. Give a new or empty folder to --out.")
+        path.mkdir(parents=True, exist_ok=True)
+        with _locked(path):
+            if _has_results(path):
+                _refuse_changes(path, _read_config(path), config, flags)
+            else:  # nothing was paid for, so a corrected command may start afresh
+                if (path / _CONFIG).exists():
+                    _read_config(path)
+                (path / _PROGRESS).unlink(missing_ok=True)
+                write_whole(path / _CONFIG, json.dumps(config, indent=2) + "\n")
+                write_whole(path / _PROBLEMS, "".join(f"{as_json(problem)}\n" for problem in problems))
+            run = cls.read(path)
+            try:
+                yield run
+            finally:
+                run.samples.close()
+                run.events.close()
+
+    @property
+    def problems_file(self) -> Path:
+        return self.path / _PROBLEMS
+
+    def note(self, note: str, arm: str = "") -> None:
+        if not any(event.note == note for event in self.events.entries):
+            self.events.append(Event(arm=arm, note=note))
+
+
+def write_results(path: Path, metrics: Mapping[str, Estimate], page: str, *, complete: bool) -> None:
+    summary = {"format": FORMAT, "complete": complete, "metrics": {k: vars(v) for k, v in metrics.items()}}
+    write_whole(path / "summary.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    write_whole(path / "report.html", page)
+
+
+def _has_results(path: Path) -> bool:
+    return any(name not in _SET_UP_FILES and not name.endswith(".partial") for name in os.listdir(path))
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    lock = FileLock(path / _LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise SelfmendError(f"Another command is writing to {path}. Wait for it, or change --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        config = json.loads((path / _CONFIG).read_text(encoding="utf-8"))
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        config = None
+    if not isinstance(config, dict) or not isinstance(config.get("format"), int) or "command" not in config:
+        raise SelfmendError(
+            f"{path} is not a selfmend run: it has no readable config.json of one. "
+            "Name the folder of a run, or for a new run a new folder."
+        )
+    if config["format"] > FORMAT:
+        raise SelfmendError(
+            f"{path} has format {config['format']}, from a later selfmend. Upgrade to open it."
+        )
+    return config
+
+
+def _refuse_changes(
+    path: Path, stored: Mapping[str, Any], config: Mapping[str, Any], flags: Mapping[str, str | None]
+) -> None:
+    changes = [
+        f"{flag} was {json.dumps(stored[key])} and is now {json.dumps(value)}"
+        for key, value in config.items()
+        if key in stored and stored[key] != value and (flag := flags.get(key, key))
+    ]
+    if changes:
+        raise SelfmendError(
+            f"{path} holds a run with other settings: {'; '.join(changes)}. "
+            "Repeat its settings to resume it, or give another folder to --out."
+        )

@@ -1,0 +1,63 @@
+"""Files that survive being cut off: append-only JSON Lines, and whole files that appear at once."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, BinaryIO, Generic, TypeVar
+
+from pydantic import TypeAdapter
+
+from selfmend.errors import SelfmendError
+
+Entry = TypeVar("Entry")
+
+
+class Journal(Generic[Entry]):
+    """A last line with no line end was torn by a crash. It is ignored, and the next entry replaces it."""
+
+    def __init__(self, path: Path, entry_type: type[Entry]) -> None:
+        self.entries: list[Entry] = []
+        self._path = path
+        self._whole_bytes = 0
+        self._file: BinaryIO | None = None
+        if path.exists():
+            self._read(TypeAdapter(entry_type))
+
+    def _read(self, adapter: TypeAdapter[Entry]) -> None:
+        with self._path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if not line.endswith(b"\n"):
+                    break
+                try:
+                    self.entries += [adapter.validate_python(json.loads(line))] if line.strip() else []
+                except ValueError:
+                    raise SelfmendError(
+                        f"{self._path}, line {number} is damaged. Restore or delete it."
+                    ) from None
+                self._whole_bytes += len(line)
+
+    def append(self, entry: Entry) -> None:
+        if self._file is None:
+            self._file = self._path.open("ab")
+            self._file.truncate(self._whole_bytes)
+        line = f"{as_json(entry)}\n".encode()
+        self._file.write(line)
+        self._file.flush()
+        self._whole_bytes += len(line)
+        self.entries.append(entry)
+
+    def close(self) -> None:
+        if self._file:
+            file, self._file = self._file, None
+            file.close()
+
+
+def as_json(value: Any) -> str:
+    """One line of ASCII, which holds any text that a model can write. Dataclasses become objects."""
+    return json.dumps(value, default=vars)
+
+
+def write_whole(path: Path, text: str) -> None:
+    partial = path.with_name(f"{path.name}.partial")
+    partial.write_text(text, encoding="utf-8")
+    os.replace(partial, path)

@@ -1,0 +1,89 @@
+"""Find plain calculations in text, and check them exactly."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
+_LONGEST_EXPRESSION = 200
+_LONGEST_NUMBER = 30
+_SIGNS = r"-+*/x×÷−–·"
+_RESULT = re.compile(rf"=\s*[$€£]?(-?(?:{NUMBER}))")
+_EXPRESSION_BACKWARDS = re.compile(rf"[\d.,()$€£ {_SIGNS.replace('-', '')}-]*")
+# "2 + 3 = 10 / 2", "3 / 4 = 75%" and "7 / 2 = 3 1/2" do not end at the number after the equals sign.
+_RESULT_GOES_ON = re.compile(
+    rf"[\w^:%]|\s*(?:[{_SIGNS}](?![a-z])|[%(\d\\]|and \W?\d|remainder|R\b|percent|cents)"
+)
+# "3x - 5" is algebra, and "3 / 1/4" divides by a fraction.
+_AMBIGUOUS = re.compile(r"x\s*[-−–]|/\s*\d+/")
+_PYTHON_SIGNS = str.maketrans("x×·÷−–", "***/--", "$€£,")
+_OPERATORS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+
+
+@dataclass(frozen=True)
+class Calculation:
+    expression: str
+    written: str  # the result as it stands in the text
+    start: int  # of the result
+    holds: bool
+
+
+def find_calculations(text: str) -> Iterator[Calculation]:
+    """Each `expression = number` that stands alone. One mixed with words or variables is passed over."""
+    for result in _RESULT.finditer(text):
+        before = text[max(0, result.start() - _LONGEST_EXPRESSION) : result.start()]
+        expression = _expression_ending(before)
+        if expression and not _AMBIGUOUS.search(expression) and not _RESULT_GOES_ON.match(text, result.end()):
+            holds = is_true(expression, result[1])
+            if holds is not None:
+                yield Calculation(expression, result[1], result.start(1), holds)
+
+
+def _expression_ending(text: str) -> str:
+    run = _EXPRESSION_BACKWARDS.match(text[::-1])
+    start = len(text) - (run.end() if run else 0)
+    expression = re.split(r"[.,] ", text[start:])[-1]
+    joined_to_a_word = expression == text[start:] and start > 0 and not expression.startswith(" ")
+    if joined_to_a_word and text[start - 1] not in "=:\n":
+        return ""
+    opens_with_a_sign = re.match(rf"\s*[{_SIGNS}]", expression)
+    return "" if opens_with_a_sign or text[:start].endswith((" of", "%")) else expression.strip()
+
+
+def is_true(expression: str, written: str) -> bool | None:
+    """Whether the expression gives `written`, rounded to its decimals. None if it is no calculation."""
+    if len(expression) > _LONGEST_EXPRESSION or len(written) > _LONGEST_NUMBER:
+        return None
+    try:
+        tree = ast.parse(expression.translate(_PYTHON_SIGNS).strip(), mode="eval").body
+        if not isinstance(tree, ast.BinOp):
+            return None
+        value = _evaluate(tree)
+    except (SyntaxError, ValueError, ZeroDivisionError):
+        return None
+    decimals = len(written.partition(".")[2])
+    return abs(value - Fraction(written.replace(",", ""))) <= Fraction(1, 2 * 10**decimals)
+
+
+def _evaluate(node: ast.expr) -> Fraction:
+    match node:
+        case ast.Constant(value=int() | float() as number):
+            return Fraction(str(number))
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return -_evaluate(operand)
+        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _OPERATORS:
+            return _OPERATORS[type(sign)](_evaluate(left), _evaluate(right))
+    raise ValueError("not plain arithmetic")
+
+
+def judge_calculations(sentence: str) -> bool | None:
+    results = [calculation.holds for calculation in find_calculations(sentence)]
+    return all(results) if results else None

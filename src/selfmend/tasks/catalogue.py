@@ -1,0 +1,48 @@
+"""The built-in tasks, by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from selfmend.errors import SelfmendError
+from selfmend.tasks.calculations import judge_calculations
+from selfmend.tasks.chains import SMALL, chains, judge_chain
+from selfmend.tasks.conversions import conversions, judge_conversion
+from selfmend.tasks.problem import Problem, Split
+from selfmend.tasks.scli5 import scli5_problems
+
+Judge = Callable[[Problem, str], bool | None]
+"""Whether one sentence of a reply is a right step; None where it cannot be told."""
+
+
+def judge_any_calculation(problem: Problem, sentence: str) -> bool | None:
+    return judge_calculations(sentence)
+
+
+@dataclass(frozen=True)
+class Task:
+    problems: Callable[[Split, int], list[Problem]]
+    judge: Judge
+    max_tokens: int  # room for the longest solution with every step checked and corrected
+
+
+def _scli5(split: Split, seed: int) -> list[Problem]:
+    if split != "evaluation":
+        raise SelfmendError(f"scli5 is a fixed test set with no {split} split. Use conversions or chains.")
+    return scli5_problems()
+
+
+TASKS = {
+    "conversions": Task(conversions, judge_conversion, max_tokens=256),
+    "chains": Task(chains, judge_chain, max_tokens=768),
+    "chains-small": Task(partial(chains, numbers=SMALL), judge_chain, max_tokens=512),
+    "scli5": Task(_scli5, judge_any_calculation, max_tokens=1024),
+}
+
+
+def find_task(name: str) -> Task:
+    if name not in TASKS:
+        raise SelfmendError(
+            f"Unknown task {name!r}. Use one of: {', '.join(TASKS)}; or give a file to --data."
+        )
+    return TASKS[name]

@@ -1,0 +1,61 @@
+"""Plant a plausible error in a step."""
+
+import random
+from dataclasses import replace
+from decimal import Decimal
+
+from selfmend.tasks.problem import Step
+
+_CONFUSION_SHARE = 0.3
+
+
+def plant(step: Step, rng: random.Random) -> Step:
+    """The step with a wrong value in place of the one that it claims."""
+    claim = step.claim
+    if claim is None:
+        raise ValueError(f"No value to replace in {step.text!r}")
+    confused = claim.confusions and rng.random() < _CONFUSION_SHARE
+    wrong = rng.choice(claim.confusions) if confused else wrong_value(step.value, rng)
+    text = step.text[: claim.start] + wrong + step.text[claim.end :]
+    return replace(step, text=text, claim=replace(claim, end=claim.start + len(wrong)))
+
+
+def wrong_value(value: str, rng: random.Random) -> str:
+    """Another number in the style of `value`, so that its form does not give the error away."""
+    sign = "-" if value.startswith("-") else ""
+    whole, _, decimals = value.removeprefix("-").replace(",", "").partition(".")
+    right = int(whole + decimals)
+    wrong = right
+    while wrong == right or wrong <= 0:
+        wrong = rng.choice(_SLIPS)(right, rng)
+    text = format(Decimal(f"{wrong}e-{len(decimals)}"), ",f" if "," in value else "f")
+    return sign + (text if whole else text.removeprefix("0"))
+
+
+def _near_miss(number: int, rng: random.Random) -> int:
+    """Off in the last digit that is not zero, so that a round number stays round."""
+    zeros = len(str(number)) - len(str(number).rstrip("0")) if number else 0
+    return number + rng.choice((-3, -2, -1, 1, 2, 3)) * int(10**zeros)
+
+
+def _one_digit(number: int, rng: random.Random) -> int:
+    digits = list(str(number))
+    place = rng.randrange(len(digits))
+    digits[place] = rng.choice("123456789" if place == 0 else "0123456789")
+    return int("".join(digits))
+
+
+def _swapped_digits(number: int, rng: random.Random) -> int:
+    digits = str(number)
+    if len(digits) == 1:
+        return number
+    place = rng.randrange(len(digits) - 1)
+    return int(digits[:place] + digits[place + 1] + digits[place] + digits[place + 2 :])
+
+
+def _wrong_scale(number: int, rng: random.Random) -> int:
+    factor = rng.choice((2, 10))
+    return number // factor if number % factor == 0 and rng.random() < 0.5 else number * factor
+
+
+_SLIPS = (_near_miss, _near_miss, _one_digit, _one_digit, _swapped_digits, _wrong_scale)

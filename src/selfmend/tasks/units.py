@@ -1,0 +1,86 @@
+"""Unit facts for the conversions task. Customary measures are those of the United States."""
+
+from typing import NamedTuple
+
+
+class Fact(NamedTuple):
+    unit: str
+    factor: int
+    part: str
+
+
+_IRREGULAR = {
+    "century": "centuries",
+    "foot": "feet",
+    "gross": "gross",
+    "inch": "inches",
+    "millennium": "millennia",
+    "square foot": "square feet",
+    "square inch": "square inches",
+}
+
+
+def plural(unit: str) -> str:
+    return _IRREGULAR.get(unit, f"{unit}s")
+
+
+FAMILIAR_FACTS = (
+    Fact("second", 1000, "millisecond"),
+    Fact("minute", 60, "second"),
+    Fact("hour", 60, "minute"),
+    Fact("day", 24, "hour"),
+    Fact("week", 7, "day"),
+    Fact("fortnight", 2, "week"),
+    Fact("year", 12, "month"),
+    Fact("decade", 10, "year"),
+    Fact("century", 10, "decade"),
+    Fact("millennium", 10, "century"),
+    Fact("foot", 12, "inch"),
+    Fact("yard", 3, "foot"),
+    Fact("fathom", 6, "foot"),
+    Fact("mile", 8, "furlong"),
+    Fact("kilometer", 1000, "meter"),
+    Fact("meter", 100, "centimeter"),
+    Fact("centimeter", 10, "millimeter"),
+    Fact("pound", 16, "ounce"),
+    Fact("stone", 14, "pound"),
+    Fact("short ton", 2000, "pound"),
+    Fact("tonne", 1000, "kilogram"),
+    Fact("kilogram", 1000, "gram"),
+    Fact("gram", 1000, "milligram"),
+    Fact("gallon", 4, "quart"),
+    Fact("quart", 2, "pint"),
+    Fact("pint", 2, "cup"),
+    Fact("cup", 16, "tablespoon"),
+    Fact("tablespoon", 3, "teaspoon"),
+    Fact("liter", 1000, "milliliter"),
+    Fact("bushel", 4, "peck"),
+    Fact("dollar", 100, "cent"),
+    Fact("quarter", 25, "cent"),
+    Fact("dime", 2, "nickel"),
+    Fact("nickel", 5, "cent"),
+    Fact("dozen", 12, "item"),
+    Fact("gross", 12, "dozen"),
+    Fact("ream", 500, "sheet"),
+    Fact("byte", 8, "bit"),
+    Fact("kilowatt", 1000, "watt"),
+    Fact("megawatt", 1000, "kilowatt"),
+    Fact("full turn", 360, "degree"),
+    Fact("degree", 60, "arcminute"),
+)
+
+# None of these follows from the familiar facts.
+UNFAMILIAR_FACTS = (
+    Fact("kilovolt", 1000, "volt"),
+    Fact("kilojoule", 1000, "joule"),
+    Fact("liter", 100, "centiliter"),
+    Fact("meter", 10, "decimeter"),
+    Fact("carat", 200, "milligram"),
+    Fact("mile", 5280, "foot"),
+    Fact("square yard", 9, "square foot"),
+    Fact("square foot", 144, "square inch"),
+    Fact("right angle", 90, "degree"),
+    Fact("byte", 2, "nibble"),
+    Fact("octave", 12, "semitone"),
+    Fact("leap year", 366, "day"),
+)

@@ -1,0 +1,96 @@
+"""Run probes on one model."""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+from selfmend.audit.cost import CostLimitReachedError, Purse
+from selfmend.audit.dry_run import Forecast, forecast
+from selfmend.audit.marking import Marker
+from selfmend.audit.probe import Probe
+from selfmend.audit.runner import Runner, fit_jobs, unfinished_jobs
+from selfmend.errors import SelfmendError
+from selfmend.models.protocol import Model
+from selfmend.progress import track
+from selfmend.runs.folder import Event, RunFolder
+from selfmend.tasks.problem import Problem
+from selfmend.tasks.wrong_solutions import with_wrong_solution
+from selfmend.workflows.opening import Access, open_model
+from selfmend.workflows.probes import all_probes, audit_probes
+from selfmend.workflows.result import Result, publish
+from selfmend.workflows.settings import AuditSettings, fingerprint
+from selfmend.workflows.sources import Note, evaluation_problems
+
+
+async def run_audit(
+    settings: AuditSettings, access: Access, out: str | Path | None, purse: Purse | None
+) -> Result:
+    notes: list[str] = []
+    marker = Marker(settings.run_code)
+    probes, problems = _prepare(settings, marker, notes.append)
+    model = open_model(settings.model, access, settings.thinking)
+    config = settings.config(model_identity=model.identity, problems_hash=fingerprint(problems))
+    try:
+        with RunFolder.start(settings.folder(out, config), config, problems, settings.flags()) as run:
+            for note in notes:
+                run.note(note)
+            await _rule_out_prefills(run, settings, model, probes, problems)
+            jobs = unfinished_jobs(run, "", probes, problems)
+            try:
+                with track("Probing", len(jobs)) as advance:
+                    await Runner(run, "", model, settings.asking, purse).run(jobs, advance)
+            except CostLimitReachedError:
+                return publish(run, marker, stopped="The run stopped at --max-cost. Raise it to resume.")
+            return publish(run, marker)
+    finally:
+        await model.close()
+
+
+async def forecast_audit(settings: AuditSettings) -> Forecast:
+    probes, problems = _prepare(settings, Marker(settings.run_code), lambda _: None)
+    return await forecast(fit_jobs(probes, problems), settings.asking)
+
+
+def _prepare(settings: AuditSettings, marker: Marker, note: Note) -> tuple[list[Probe], list[Problem]]:
+    probes = audit_probes(settings, marker)
+    problems = evaluation_problems(settings, note)
+    if any(probe.name in ("blind-spot", "challenge") for probe in probes):
+        problems = [with_wrong_solution(p, random.Random(f"wrong {settings.seed} {p.id}")) for p in problems]
+    unfit = [probe for probe in probes if not fit_jobs([probe], problems)]
+    if unfit and (settings.probes or len(unfit) == len(probes)):
+        others = [probe for probe in all_probes(settings, marker) if probe.name not in settings.probes]
+        probe = unfit[0] if settings.probes else unfit[-1]
+        raise SelfmendError(
+            f"The {probe.name} probe cannot run on any of these problems. For the first, "
+            f"{probe.why_unfit(problems[0])}. {_still_work([*probes, *others], problems)}".strip()
+        )
+    return probes, problems
+
+
+async def _rule_out_prefills(
+    run: RunFolder,
+    settings: AuditSettings,
+    model: Model,
+    probes: Sequence[Probe],
+    problems: Sequence[Problem],
+) -> None:
+    """A server that ignores a prefill starts afresh, which would read as a model that corrects itself."""
+    waiting = [
+        probe for probe in probes if probe.needs_prefill and unfinished_jobs(run, "", [probe], problems)
+    ]
+    if not waiting or (reason := await model.why_no_prefill()) is None:
+        return
+    if settings.probes or run.samples.entries:
+        others = [
+            probe for probe in all_probes(settings, Marker(settings.run_code)) if not probe.needs_prefill
+        ]
+        raise SelfmendError(
+            f"The {waiting[0].name} probe needs a prefill. {reason} {_still_work(others, problems)}"
+        )
+    for probe in waiting:
+        run.events.append(Event(probe=probe.name, left_out=reason))
+
+
+def _still_work(probes: Sequence[Probe], problems: Sequence[Problem]) -> str:
+    names = [probe.name for probe in probes if fit_jobs([probe], problems)]
+    return f"These probes still work: {', '.join(names)}." if names else ""

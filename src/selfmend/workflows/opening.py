@@ -1,0 +1,56 @@
+"""Open a model by name. torch and the `openai` client are imported only by those who use them."""
+
+import os
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from selfmend.errors import SelfmendError
+from selfmend.models.protocol import Model
+
+
+@dataclass(frozen=True)
+class Access:
+    """How a model is reached. These may change when a run is resumed, unless they change its identity."""
+
+    base_url: str | None = None
+    template: str | None = None
+    concurrency: int = 8
+    timeout: float = 600
+    device: str | None = None
+    dtype: str | None = None
+
+
+def open_model(name: str, access: Access, thinking: bool | None) -> Model:
+    if access.base_url:
+        if access.device or access.dtype:
+            raise SelfmendError("--device and --dtype are for local models. Leave them out with --base-url.")
+        from selfmend.models.server import ServerModel
+
+        return ServerModel(
+            name,
+            access.base_url,
+            concurrency=access.concurrency,
+            thinking=thinking,
+            template=access.template,
+            timeout=access.timeout,
+        )
+    if access.template:
+        raise SelfmendError("--template is for a served model. A local one uses its own.")
+    prepare_for_torch()
+    from selfmend.models.local.checkpoint import Checkpoint
+    from selfmend.models.local.hardware import Hardware
+    from selfmend.models.local.model import LocalModel
+
+    return LocalModel(
+        Checkpoint.find(name), Hardware.choose(access.device, access.dtype), thinking=bool(thinking)
+    )
+
+
+def prepare_for_torch() -> None:
+    if not all(map(find_spec, ("torch", "transformers", "peft", "accelerate"))):
+        raise SelfmendError(
+            "A local model needs the [local] extra: run pip install '.[local]' in selfmend's folder. "
+            "To audit a served model, add --base-url."
+        )
+    # Read when torch is first imported. With long spins, one busy neighbour slows a run tenfold or more.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")

@@ -1,0 +1,72 @@
+"""A stored run, graded."""
+
+from dataclasses import dataclass
+
+from selfmend.audit.marking import Marker
+from selfmend.audit.measuring import measure
+from selfmend.audit.probe import Probe
+from selfmend.audit.runner import unfinished_jobs
+from selfmend.errors import SelfmendError
+from selfmend.runs.findings import Findings
+from selfmend.runs.folder import RunFolder
+from selfmend.tasks.problem import Problem
+from selfmend.workflows.probes import audit_probes, mend_probes
+from selfmend.workflows.settings import AuditSettings, MendSettings, Settings
+from selfmend.workflows.sources import stored_problems
+
+ARMS = ("base", "control", "mended")
+
+
+@dataclass(frozen=True)
+class GradedRun:
+    folder: RunFolder
+    settings: Settings
+    problems: list[Problem]
+    by_probe: dict[str, dict[str, Findings]]  # by arm, then by probe
+    unfinished: int  # probes of a problem that have yet to run
+
+    def findings(self, arm: str) -> Findings:
+        """Where probes share a metric, as they do accuracy, the one that saw most problems gives it."""
+        merged = Findings()
+        for findings in self.by_probe[arm].values():
+            merged.extend(findings)
+        for findings in self.by_probe[arm].values():
+            for name, estimate in findings.metrics.items():
+                if estimate.n > merged.metrics[name].n:
+                    merged.metrics[name] = estimate
+                    merged.outcomes[name] = findings.outcomes[name]
+        return merged
+
+    @property
+    def notes(self) -> list[str]:
+        return [event.note for event in self.folder.events.entries if event.note]
+
+    @property
+    def shown_settings(self) -> dict[str, str]:
+        given = {name: value for name, value in self.folder.config.items() if value not in (None, [], False)}
+        given |= {"seed": self.settings.seed}
+        return {
+            name: ", ".join(value) if isinstance(value, list) else str(value) for name, value in given.items()
+        }
+
+
+def grade_run(run: RunFolder, marker: Marker) -> GradedRun:
+    settings: Settings
+    probes: list[Probe]
+    arms: tuple[str, ...]
+    if run.config["command"] == MendSettings.command:
+        settings = MendSettings.checked(run.config)
+        probes, arms = mend_probes(settings, marker), ARMS
+    elif run.config["command"] == AuditSettings.command:
+        settings = AuditSettings.checked(run.config)
+        probes, arms = audit_probes(settings, marker), ("",)
+    else:
+        raise SelfmendError(
+            f"{run.path} was written by `{run.config['command']}`, which this selfmend cannot read."
+        )
+    problems = stored_problems(run)
+    if reason := next(filter(None, map(marker.why_ungradable, problems)), None):
+        raise SelfmendError(f"{run.path} holds generated code: {reason}.")
+    by_probe = {arm: {probe.name: measure(run, arm, probe, problems) for probe in probes} for arm in arms}
+    unfinished = sum(len(unfinished_jobs(run, arm, probes, problems)) for arm in arms)
+    return GradedRun(run, settings, problems, by_probe, unfinished)

@@ -1,0 +1,49 @@
+"""Grade a run, and write its summary and its page."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rich.console import Console
+
+from selfmend.audit.marking import Marker
+from selfmend.errors import SelfmendError
+from selfmend.report.content import Report
+from selfmend.report.page import render_page
+from selfmend.report.terminal import print_summary
+from selfmend.runs.folder import RunFolder, write_results
+from selfmend.stats import Estimate
+from selfmend.workflows.audit_report import audit_report
+from selfmend.workflows.mend_report import mend_report
+from selfmend.workflows.reading import grade_run
+from selfmend.workflows.settings import MendSettings
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path | None  # holds summary.json and report.html
+    metrics: dict[str, Estimate] = field(repr=False)
+    complete: bool
+    _report: Report = field(repr=False)
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(self._report.verdict)
+
+    def show(self) -> None:
+        """Print the verdict, the main figures and the notes."""
+        print_summary(self._report, Console())
+
+
+def publish(run: RunFolder, marker: Marker, stopped: str = "Repeat its command to resume it.") -> Result:
+    graded = grade_run(run, marker)
+    metrics, report = (
+        mend_report(graded) if isinstance(graded.settings, MendSettings) else audit_report(graded)
+    )
+    complete = not graded.unfinished
+    if complete and not run.samples.entries:
+        raise SelfmendError(f"No problem could be run. {' '.join(report.notes)}")
+    if not complete:
+        warning = f"This run is unfinished, and its figures cover only the problems that are done. {stopped}"
+        report = replace(report, verdict=[warning, *report.verdict], next_command="")
+    write_results(run.path, metrics, render_page(report), complete=complete)
+    return Result(run.path, metrics, complete, report)
