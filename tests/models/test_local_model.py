@@ -1,0 +1,184 @@
+import asyncio
+import random
+from dataclasses import replace
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from selfmend.chat import Message, Request
+from selfmend.errors import SelfmendError, TooLongError
+from selfmend.models.local import batchers
+from selfmend.models.local.checkpoint import Checkpoint
+from selfmend.models.local.hardware import Hardware
+from selfmend.models.local.model import LocalModel
+from selfmend.tasks.conversions import conversions
+
+CPU = Hardware.choose("cpu", "float32")
+PACKED, PLAIN = ["llama", "qwen3", "gemma3_text", "gpt2"], ["gemma2", "lfm2"]
+
+
+def requests(count, **options):
+    rng = random.Random(0)
+    return [
+        Request(
+            (Message("user", problem.question * rng.choice((1, 1, 3))),),
+            prefill=rng.choice(("", problem.steps[0].text)),
+            **{"max_tokens": rng.randint(1, 14), **options},
+        )
+        for problem in conversions("development", 0)[:count]
+    ]
+
+
+def replies(name, asked, hardware=CPU, one_by_one=False):
+    model = LocalModel(Checkpoint.find(name), hardware)
+
+    async def ask():
+        try:
+            if one_by_one:
+                return [await model.generate(request) for request in asked]
+            return await asyncio.gather(*map(model.generate, asked))
+        finally:
+            await model.close()
+
+    return asyncio.run(ask()), model.notes
+
+
+def reference_texts(name, asked):
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    renderer = Checkpoint.find(name).load_renderer(thinking=False)
+    for request in asked:
+        prompt = renderer.encode(renderer.prompt(request.messages, request.prefill))
+        tokens = torch.tensor([prompt])
+        output = model.generate(
+            tokens, attention_mask=torch.ones_like(tokens), max_new_tokens=request.max_tokens, do_sample=False
+        )
+        yield renderer.decode(prompt, [t for t in output[0, len(prompt) :].tolist() if t not in renderer.end_tokens])
+
+
+@pytest.mark.parametrize("architecture", PACKED + PLAIN)
+def test_greedy_text_in_a_batch_equals_transformers_alone(tiny_model, architecture):
+    asked = requests(24)
+    found, notes = replies(tiny_model(architecture), asked)
+    assert [reply.text for reply in found] == list(reference_texts(tiny_model(architecture), asked))
+    assert len({reply.text for reply in found}) > 12
+    assert any("cannot be packed" in note for note in notes) == (architecture in PLAIN)
+
+
+def test_the_real_model_gives_the_text_of_transformers():
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    asked = requests(4, max_tokens=12)
+    found, notes = replies(name, asked)
+    assert [reply.text for reply in found] == list(reference_texts(name, asked))
+    assert notes == []
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gemma3_text"])
+def test_a_cache_that_must_evict_and_prompts_read_in_pieces_change_nothing(tiny_model, architecture):
+    class Cramped(Hardware):
+        tokens_per_pass = 9
+
+        def cache_bytes(self):
+            return 256 * 700  # five slots at first, and fewer once a reply outgrows them
+
+    asked = requests(8, max_tokens=160)
+    roomy, _ = replies(tiny_model(architecture), asked)
+    cramped, _ = replies(tiny_model(architecture), asked, Cramped(CPU.device, CPU.dtype))
+    assert cramped == roomy
+    assert max(reply.prompt_tokens + reply.completion_tokens for reply in roomy) > 192
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gemma2"])
+def test_a_sample_depends_on_its_seed_and_not_on_its_neighbours(tiny_model, architecture):
+    request = requests(1, temperature=1.0, max_tokens=10)[0]
+    asked = [replace(request, seed=seed) for seed in range(5)]
+    together, _ = replies(tiny_model(architecture), asked + requests(10, temperature=0.7))
+    alone, _ = replies(tiny_model(architecture), asked, one_by_one=True)
+    assert together[:5] == alone
+    assert len({reply.text for reply in alone}) == 5
+
+
+def test_samples_follow_the_tempered_distribution(tiny_model):
+    request = requests(1, max_tokens=1)[0]
+    renderer = Checkpoint.find(tiny_model()).load_renderer(thinking=False)
+    prompt = renderer.encode(renderer.prompt(request.messages, request.prefill))
+    logits = AutoModelForCausalLM.from_pretrained(tiny_model())(torch.tensor([prompt])).logits[0, -1].detach()
+    texts = [renderer.decode(prompt, [token]) for token in range(len(logits))]
+    likeliest = texts[logits.argmax()]
+    expected = sum(p for p, text in zip((logits / 0.5).softmax(0).tolist(), texts, strict=True) if text == likeliest)
+    found, _ = replies(tiny_model(), [replace(request, temperature=0.5, seed=seed) for seed in range(1500)])
+    assert 0.1 < expected < 0.9
+    assert sum(reply.text == likeliest for reply in found) / 1500 == pytest.approx(expected, abs=0.04)
+
+
+def test_a_stop_ends_its_own_row_and_only_in_new_text(tiny_model):
+    asked = requests(2, max_tokens=14)
+    (first, second), _ = replies(tiny_model(), asked)
+    stop = next(first.text[n : n + 2] for n in range(3, 99) if first.text[n : n + 2].isascii())
+    in_prompt_only = asked[1].messages[0].content[:12]
+    found, _ = replies(tiny_model(), [replace(asked[0], stop=(stop,)), replace(asked[1], stop=(in_prompt_only,))])
+    assert (found[0].text, found[0].truncated) == (first.text.partition(stop)[0], False)
+    assert found[1] == second
+    assert second.truncated
+
+
+def test_a_prefix_in_the_cache_is_not_computed_again(tiny_model, monkeypatch):
+    computed = []
+    original = batchers.packed_logits
+
+    def counting(model, layout, places):
+        computed.extend(layout.tokens)
+        return original(model, layout, places)
+
+    monkeypatch.setattr(batchers, "packed_logits", counting)
+    request = requests(1, max_tokens=1)[0]
+    (first, second), _ = replies(tiny_model(), [request, replace(request, prefill=request.prefill + " 7")], one_by_one=True)
+    assert len(computed) == second.prompt_tokens > first.prompt_tokens
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gemma2"])
+def test_score_is_the_log_probability_of_the_continuation(tiny_model, architecture):
+    checkpoint = Checkpoint.find(tiny_model(architecture))
+    request = Request((Message("user", "How many?"),), prefill="There are")
+    renderer = checkpoint.load_renderer(thinking=False)
+    prompt = renderer.prompt(request.messages, request.prefill)
+    tokens = torch.tensor([renderer.encode(prompt + " 60 minutes")])
+    labels = tokens.clone()
+    labels[0, : len(renderer.encode(prompt))] = -100
+    loss = AutoModelForCausalLM.from_pretrained(checkpoint.base)(tokens, labels=labels).loss.item()
+    found = asyncio.run(LocalModel(checkpoint, CPU).score(request, " 60 minutes"))
+    assert found == pytest.approx(-loss * int((labels != -100).sum()), rel=1e-4)
+
+
+def test_the_context_refuses_a_long_prompt_and_cuts_a_long_reply(tiny_model):
+    name = tiny_model("gpt2", context=48)
+    with pytest.raises(TooLongError, match="context of 48"):
+        replies(name, [Request((Message("user", "many words " * 40),))])
+    (reply,), _ = replies(name, [Request((Message("user", "Hi"),), max_tokens=500)])
+    assert (reply.prompt_tokens + reply.completion_tokens, reply.truncated) == (48, True)
+
+
+def test_bfloat16_takes_the_packed_path(tiny_model):
+    found, notes = replies(tiny_model(), requests(3, max_tokens=4), Hardware.choose("cpu", "bfloat16"))
+    assert notes == []
+    assert [reply.completion_tokens for reply in found] == [4, 4, 4]
+
+
+def test_other_weights_under_the_same_name_are_another_model(tmp_path):
+    from tiny_models import save_tiny_model
+
+    before = Checkpoint.find(save_tiny_model(tmp_path, seed=0)).fingerprint
+    assert Checkpoint.find(save_tiny_model(tmp_path, seed=0)).fingerprint == before
+    assert Checkpoint.find(save_tiny_model(tmp_path, seed=1)).fingerprint != before
+
+
+def test_a_name_that_is_no_model_names_the_fix(tmp_path):
+    (tmp_path / "adapter").mkdir()
+    with pytest.raises(SelfmendError, match=r"Did you mean .*adapter"):
+        Checkpoint.find(str(tmp_path))
+    with pytest.raises(SelfmendError, match="There is no folder"):
+        Checkpoint.find(str(tmp_path / "missing"))
+    with pytest.raises(SelfmendError, match=r"Cannot find the model .* hub id"):
+        Checkpoint.find("not a name")
+    with pytest.raises(SelfmendError, match="no device 'tpu'"):
+        Hardware.choose("tpu")
