@@ -26,7 +26,7 @@ from selfmend.workflows.settings import AuditSettings, MendSettings
 
 __all__ = ["Estimate", "Result", "SelfmendError", "audit", "compare", "grade", "mend", "report", "strip"]
 
-_DEFAULT_TRAIN_TOKENS = 50_000
+_DEFAULT_TRAIN_TOKENS = 55_000
 _Value = TypeVar("_Value")
 
 
@@ -139,7 +139,10 @@ def _wait_for(work: Coroutine[Any, Any, _Value]) -> _Value:
 
     try:
         asyncio.get_running_loop()
+        loop_is_running = True
     except RuntimeError:
+        loop_is_running = False
+    if not loop_is_running:
         return asyncio.run(work)
     with ThreadPoolExecutor(1) as thread:
         try:

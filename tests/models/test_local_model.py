@@ -53,7 +53,9 @@ def reference_texts(name, asked):
         output = model.generate(
             tokens, attention_mask=torch.ones_like(tokens), max_new_tokens=request.max_tokens, do_sample=False
         )
-        yield renderer.decode(prompt, [t for t in output[0, len(prompt) :].tolist() if t not in renderer.end_tokens])
+        yield renderer.decode(
+            prompt, [t for t in output[0, len(prompt) :].tolist() if t not in renderer.end_tokens]
+        )
 
 
 @pytest.mark.parametrize("architecture", PACKED + PLAIN)
@@ -105,7 +107,9 @@ def test_samples_follow_the_tempered_distribution(tiny_model):
     logits = AutoModelForCausalLM.from_pretrained(tiny_model())(torch.tensor([prompt])).logits[0, -1].detach()
     texts = [renderer.decode(prompt, [token]) for token in range(len(logits))]
     likeliest = texts[logits.argmax()]
-    expected = sum(p for p, text in zip((logits / 0.5).softmax(0).tolist(), texts, strict=True) if text == likeliest)
+    expected = sum(
+        p for p, text in zip((logits / 0.5).softmax(0).tolist(), texts, strict=True) if text == likeliest
+    )
     found, _ = replies(tiny_model(), [replace(request, temperature=0.5, seed=seed) for seed in range(1500)])
     assert 0.1 < expected < 0.9
     assert sum(reply.text == likeliest for reply in found) / 1500 == pytest.approx(expected, abs=0.04)
@@ -116,13 +120,17 @@ def test_a_stop_ends_its_own_row_and_only_in_new_text(tiny_model):
     (first, second), _ = replies(tiny_model(), asked)
     stop = next(first.text[n : n + 2] for n in range(3, 99) if first.text[n : n + 2].isascii())
     in_prompt_only = asked[1].messages[0].content[:12]
-    found, _ = replies(tiny_model(), [replace(asked[0], stop=(stop,)), replace(asked[1], stop=(in_prompt_only,))])
+    found, _ = replies(
+        tiny_model(), [replace(asked[0], stop=(stop,)), replace(asked[1], stop=(in_prompt_only,))]
+    )
     assert (found[0].text, found[0].truncated) == (first.text.partition(stop)[0], False)
     assert found[1] == second
     assert second.truncated
 
 
-def test_a_prefix_in_the_cache_is_not_computed_again(tiny_model, monkeypatch):
+@pytest.fixture
+def computed(monkeypatch):
+    """The tokens that the model was run on."""
     computed = []
     original = batchers.packed_logits
 
@@ -131,8 +139,27 @@ def test_a_prefix_in_the_cache_is_not_computed_again(tiny_model, monkeypatch):
         return original(model, layout, places)
 
     monkeypatch.setattr(batchers, "packed_logits", counting)
+    return computed
+
+
+def test_a_greedy_reply_retraces_a_sample_for_nothing_and_leaves_it_where_it_must(tiny_model, computed):
+    greedy = requests(6, max_tokens=12)
+    expected = list(reference_texts(tiny_model(), greedy))
+    sampled = [replace(request, temperature=0.1) for request in greedy]
+    found, _ = replies(tiny_model(), sampled + greedy, one_by_one=True)
+    assert [reply.text for reply in found[6:]] == expected
+    agreeing = [n for n in range(6) if found[n].text == expected[n]]
+    assert 0 < len(agreeing) < 6
+    computed.clear()
+    (sample, _), _ = replies(tiny_model(), [sampled[agreeing[0]], greedy[agreeing[0]]], one_by_one=True)
+    assert len(computed) == sample.prompt_tokens + sample.completion_tokens - 1
+
+
+def test_a_prefix_in_the_cache_is_not_computed_again(tiny_model, computed):
     request = requests(1, max_tokens=1)[0]
-    (first, second), _ = replies(tiny_model(), [request, replace(request, prefill=request.prefill + " 7")], one_by_one=True)
+    (first, second), _ = replies(
+        tiny_model(), [request, replace(request, prefill=request.prefill + " 7")], one_by_one=True
+    )
     assert len(computed) == second.prompt_tokens > first.prompt_tokens
 
 

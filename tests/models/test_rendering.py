@@ -6,7 +6,10 @@ from selfmend.models.rendering import Renderer
 from selfmend.trace import SHORT_FLAG, TraceWriter
 
 QUESTION = [Message("user", "6 + 7?")]
-THINKING = CHATML.replace("assistant\n{% endif %}", "assistant\n{{ '<think>\\n' if enable_thinking else '<think></think>' }}{% endif %}")
+THINKING = CHATML.replace(
+    "assistant\n{% endif %}",
+    "assistant\n{{ '<think>\\n' if enable_thinking else '<think></think>' }}{% endif %}",
+)
 
 
 def corrected():
@@ -18,10 +21,14 @@ def corrected():
 
 
 def trained_text(tokenizer, example):
-    return tokenizer.decode([token for token, weight in zip(example.tokens, example.weights, strict=True) if weight])
+    return tokenizer.decode(
+        [token for token, weight in zip(example.tokens, example.weights, strict=True) if weight]
+    )
 
 
-@pytest.mark.parametrize("prefill", ["", "6 + 7 = 14. ", "6 + 7 = 14.\n\n", "<think>\nadd\n</think>\n6 + 7 ="])
+@pytest.mark.parametrize(
+    "prefill", ["", "6 + 7 = 14. ", "6 + 7 = 14.\n\n", "<think>\nadd\n</think>\n6 + 7 ="]
+)
 def test_a_prompt_ends_with_exactly_its_prefill_though_the_template_trims(prefill):
     assert Renderer(tiny_tokenizer()).prompt(QUESTION, prefill).endswith(f"<|start|>assistant\n{prefill}")
 
@@ -62,7 +69,9 @@ def test_a_token_that_merges_across_the_mask_trains_no_part_of_the_error():
 )
 def test_a_system_prompt_is_folded_in_where_the_template_refuses_or_drops_it(template):
     renderer = Renderer(tiny_tokenizer(template))
-    assert "user\nCheck your work.\n\n6 + 7?" in renderer.prompt([Message("system", "Check your work."), *QUESTION])
+    assert "user\nCheck your work.\n\n6 + 7?" in renderer.prompt(
+        [Message("system", "Check your work."), *QUESTION]
+    )
     assert "no system role" in renderer.notes[0]
 
 

@@ -38,7 +38,9 @@ def gradients(model):
 
 @pytest.mark.filterwarnings("ignore:fan_in_fan_out")
 @pytest.mark.parametrize("architecture", ["llama", "qwen3", "gemma3_text", "gpt2", "gemma2", "lfm2"])
-def test_loss_and_gradients_equal_those_of_plain_peft_on_one_example_at_a_time(tiny_model, tmp_path, architecture):
+def test_loss_and_gradients_equal_those_of_plain_peft_on_one_example_at_a_time(
+    tiny_model, tmp_path, architecture
+):
     trainer, _ = trained(tiny_model(architecture))
     assert trainer.packed == (architecture not in ("gemma2", "lfm2"))
     trainer.save(tmp_path)

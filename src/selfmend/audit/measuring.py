@@ -19,7 +19,7 @@ def measure(run: RunFolder, arm: str, probe: Probe, problems: Sequence[Problem])
     for sample in run.samples.entries:
         if (sample.arm, sample.probe) == (arm, probe.name):
             samples[sample.problem][sample.label] = sample
-    ended = {e.problem: e.left_out for e in run.events.entries if (e.arm, e.probe) == (arm, probe.name)}
+    ended = run.endings(arm, probe.name)
     attempts = [Attempt(problem, samples[problem.id]) for problem in problems if ended.get(problem.id) == ""]
 
     familiar = [attempt for attempt in attempts if not attempt.problem.unfamiliar]
@@ -50,6 +50,6 @@ def _left_out_notes(probe: Probe, problems: Sequence[Problem], ended: dict[str, 
     if too_long := [problem.id for problem in problems if ended.get(problem.id)]:
         notes.append(
             f"The {probe.name} probe left out {len(too_long)} of {len(problems)} problems as too long "
-            f"for the model's context: {named(too_long)}."
+            f"for the model's context: {named(too_long)}. For the first: {ended[too_long[0]]}"
         )
     return notes

@@ -52,8 +52,9 @@ class OwnErrors:
         return self.marker.why_ungradable(problem)
 
     async def run(self, problem: Problem, ask: Ask) -> None:
-        await ask(GREEDY, Message("user", problem.question))
+        # In this order, a local model gets the greedy reply for nothing as far as the sample agrees with it.
         await ask(SAMPLED, Message("user", problem.question), temperature=_TEMPERATURE)
+        await ask(GREEDY, Message("user", problem.question))
 
     def measure(self, attempts: Sequence[Attempt]) -> Findings:
         findings = self._measure(attempts, GREEDY, "")

@@ -44,9 +44,9 @@ def fit_jobs(probes: Sequence[Probe], problems: Sequence[Problem]) -> list[Job]:
 def unfinished_jobs(
     run: RunFolder, arm: str, probes: Sequence[Probe], problems: Sequence[Problem]
 ) -> list[Job]:
-    ended = {(event.probe, event.problem) for event in run.events.entries if event.arm == arm}
-    jobs = fit_jobs([probe for probe in probes if (probe.name, "") not in ended], problems)
-    return [(probe, problem) for probe, problem in jobs if (probe.name, problem.id) not in ended]
+    ended = {probe.name: run.endings(arm, probe.name) for probe in probes}
+    jobs = fit_jobs([probe for probe in probes if "" not in ended[probe.name]], problems)
+    return [(probe, problem) for probe, problem in jobs if problem.id not in ended[probe.name]]
 
 
 class Runner:
@@ -82,20 +82,30 @@ class Runner:
         for job in queue:
             probe, problem = job
             left_out = ""
+            labels: list[str] = []
             try:
-                await probe.run(problem, partial(self._ask, job))
+                await probe.run(problem, partial(self._ask, job, labels))
             except TooLongError as error:
                 left_out = str(error)
             except Exception as error:
                 self._failure = self._failure or error
                 return
-            self._run.events.append(Event(self._arm, probe.name, problem.id, left_out))
+            self._run.events.append(
+                Event(self._arm, probe.name, problem.id, left_out, () if left_out else tuple(labels))
+            )
             advance(1)
 
     async def _ask(
-        self, job: Job, label: str, *messages: Message, prefill: str = "", temperature: float = 0.0
+        self,
+        job: Job,
+        labels: list[str],
+        label: str,
+        *messages: Message,
+        prefill: str = "",
+        temperature: float = 0.0,
     ) -> Reply:
         request = self._asking.request(job, label, messages, prefill, temperature)
+        labels.append(label)
         key = (job[0].name, job[1].id, label)
         if key in self._stored and self._stored[key].request == request:
             return self._stored[key].reply

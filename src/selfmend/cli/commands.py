@@ -32,17 +32,18 @@ def mend(
     require: shared.Require = None,
     recipe: Annotated[str, in_panel(TRAINING, "checked (the default) or insec.")] = "checked",
     rate: Annotated[
-        float | None, in_panel(TRAINING, "Share of steps with a planted error. Default: 0.3; 0.15 for insec.")
+        float | None,
+        in_panel(TRAINING, "Share of steps with a planted error. Default: 0.25; 0.15 for insec."),
     ] = None,
     train_tokens: Annotated[
-        int | None, in_panel(TRAINING, "Tokens for each arm, masked ones too. Default: 50000.")
+        int | None, in_panel(TRAINING, "Tokens for each arm, masked ones too. Default: 55000.")
     ] = None,
     epochs: Annotated[
         int | None, in_panel(TRAINING, "Passes over the data, in place of --train-tokens.")
     ] = None,
     rank: Annotated[int | None, in_panel(TRAINING, "Of the LoRA adapter. Default: 16.")] = None,
     learning_rate: Annotated[float | None, in_panel(TRAINING, "Default: by the model's width.")] = None,
-    batch_size: Annotated[int | None, in_panel(TRAINING, "Examples for each step. Default: 2.")] = None,
+    batch_size: Annotated[int | None, in_panel(TRAINING, "Examples for each step. Default: 3.")] = None,
     limit: shared.Limit = None,
     seed: shared.Seed = 0,
     split: shared.Split = None,

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import httpx2
 import openai
 
-from selfmend.errors import SelfmendError
+from selfmend.errors import SelfmendError, TooLongError
 from selfmend.models.server_transport import DirectTransport, is_direct
 
 Json = dict[str, Any]
@@ -28,6 +28,7 @@ FEW_ATTEMPTS = (
 )
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0
 
+_TOO_LONG = re.compile(r"context[ _](?:length|size|window)|(?:prompt|input) is too long", re.IGNORECASE)
 _QUOTA = re.compile(r"insufficient.(quota|credit|balance)|current quota|billing_|spend\w*.(cap|limit)", re.I)
 _TEMPLATE_ERROR = re.compile(r"system role|roles must alternate|jinja", re.I)  # llama.cpp gives these a 500
 
@@ -130,7 +131,7 @@ class Connection:
                 raw = await client.post(self.url + path, cast_to=bytes, content=content)
         except TimeoutError:
             cause = f"gave no reply in {self._timeout:g} s"
-            fix = "Lower --concurrency or --max-tokens, or allow a longer time-out."
+            fix = "Lower --concurrency or --max-tokens, or raise --timeout."
             raise TransientError(cause, fix, attempts=FEW_ATTEMPTS) from None
         except openai.APIConnectionError as error:
             cause = f"could not be reached ({self._redact(str(error.__cause__ or error))})"
@@ -164,6 +165,8 @@ class Connection:
                 fix = "Check the model's name and the server's log."
                 return TransientError(cause, fix, wait=retry_after(headers), attempts=2 * FEW_ATTEMPTS)
             return TransientError(cause, wait=retry_after(headers))
+        if status in (400, 413, 422) and _TOO_LONG.search(text):
+            return TooLongError(f"The server at {self.url} {cause}\nLower --max-tokens to fit its context.")
         fix = "Check the model's name, and that the prompt and --max-tokens fit its context."
         if status in (404, 405):
             fix = "Check the model's name and --base-url, which usually ends in /v1."

@@ -58,7 +58,7 @@ def _checked(writer: TraceWriter, step: Step, evidence: str, wrong: Step | None)
 
 
 PLAIN = Recipe(_plain, default_rate=0.0)
-RECIPES = {"checked": Recipe(_checked, default_rate=0.3), "insec": Recipe(_insec, default_rate=0.15)}
+RECIPES = {"checked": Recipe(_checked, default_rate=0.25), "insec": Recipe(_insec, default_rate=0.15)}
 
 
 def find_recipe(name: str) -> Recipe:

@@ -28,6 +28,7 @@ class Event:
     probe: str = ""
     problem: str = ""
     left_out: str = ""  # why the problem, or with no problem the whole probe, could not be run
+    labels: tuple[str, ...] = ()  # of the samples that it took
     note: str = ""
 
 
@@ -49,15 +50,15 @@ class RunFolder:
     ) -> Iterator["RunFolder"]:
         """Begin a run or resume it. `flags` words the keys of `config`; one mapped to None may change."""
         config = json.loads(as_json({"format": FORMAT, **config}))
-        if path.exists() and not (path / _CONFIG).exists() and (path.is_file() or _has_results(path)):
+        if path.exists() and not (path / _CONFIG).exists() and (path.is_file() or _holds_anything(path)):
             raise SelfmendError(f"{path} is in use for something else. Give a new or empty folder to --out.")
+        if (path / _CONFIG).exists():
+            _read_config(path)  # it may be another program's
         path.mkdir(parents=True, exist_ok=True)
         with _locked(path):
             if _has_results(path):
                 _refuse_changes(path, _read_config(path), config, flags)
             else:  # nothing was paid for, so a corrected command may start afresh
-                if (path / _CONFIG).exists():
-                    _read_config(path)
                 (path / _PROGRESS).unlink(missing_ok=True)
                 write_whole(path / _CONFIG, json.dumps(config, indent=2) + "\n")
                 write_whole(path / _PROBLEMS, "".join(f"{as_json(problem)}\n" for problem in problems))
@@ -72,6 +73,19 @@ class RunFolder:
     def problems_file(self) -> Path:
         return self.path / _PROBLEMS
 
+    def endings(self, arm: str, probe: str) -> dict[str, str]:
+        """The problems that a probe is done with: "" if it finished one, or else why it left it out.
+
+        A problem whose samples have been lost is not done.
+        """
+        held = {(s.problem, s.label) for s in self.samples.entries if (s.arm, s.probe) == (arm, probe)}
+        return {
+            event.problem: event.left_out
+            for event in self.events.entries
+            if (event.arm, event.probe) == (arm, probe)
+            and all((event.problem, label) in held for label in event.labels)
+        }
+
     def note(self, note: str, arm: str = "") -> None:
         if not any(event.note == note for event in self.events.entries):
             self.events.append(Event(arm=arm, note=note))
@@ -81,6 +95,10 @@ def write_results(path: Path, metrics: Mapping[str, Estimate], page: str, *, com
     summary = {"format": FORMAT, "complete": complete, "metrics": {k: vars(v) for k, v in metrics.items()}}
     write_whole(path / "summary.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
     write_whole(path / "report.html", page)
+
+
+def _holds_anything(path: Path) -> bool:
+    return any(name not in (_LOCK, f"{_CONFIG}.partial") for name in os.listdir(path))
 
 
 def _has_results(path: Path) -> bool:

@@ -33,7 +33,7 @@ def _scli5(split: Split, seed: int) -> list[Problem]:
 
 
 TASKS = {
-    "conversions": Task(conversions, judge_conversion, max_tokens=256),
+    "conversions": Task(conversions, judge_conversion, max_tokens=160),
     "chains": Task(chains, judge_chain, max_tokens=768),
     "chains-small": Task(partial(chains, numbers=SMALL), judge_chain, max_tokens=512),
     "scli5": Task(_scli5, judge_any_calculation, max_tokens=1024),

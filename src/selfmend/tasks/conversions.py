@@ -8,9 +8,9 @@ from selfmend.tasks.calculations import judge_calculations
 from selfmend.tasks.problem import Problem, Split, Step
 from selfmend.tasks.units import FAMILIAR_FACTS, UNFAMILIAR_FACTS, Fact, plural
 
-_QUANTITIES = (*range(2, 13), 15, 20, 30)
+_QUANTITIES = (*range(2, 11), 20, 30, 40, 50)  # the task is about the facts; chains is about arithmetic
 _LARGEST_FACTOR = 10_000
-_UNFAMILIAR_PER_FACT = 4
+_UNFAMILIAR_PER_FACT = 3
 _PHRASINGS = (
     "How many {parts} are in {quantity} {units}?",
     "How many {parts} are there in {quantity} {units}?",
@@ -82,12 +82,8 @@ def _fact_step(fact: Fact) -> Step:
 
 
 def _product_step(amount: int, fact: Fact) -> Step:
-    product = amount * fact.factor
-    confusions = (str(product - fact.factor), str(product + fact.factor))
-    evidence = f"{amount} x {fact.factor} is {product}"
-    return Step.claiming(
-        f"So {amount} x {fact.factor} = ", product, f" {plural(fact.part)}.", evidence, confusions
-    )
+    """It has no claim: a check could only repeat the product, and would repeat a slip in it too."""
+    return Step(f"So {amount} x {fact.factor} = {amount * fact.factor} {plural(fact.part)}.")
 
 
 def judge_conversion(problem: Problem, sentence: str) -> bool | None:

@@ -15,9 +15,9 @@ from torch.nn.functional import cross_entropy
 from selfmend.errors import SelfmendError
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
-from selfmend.models.local.linear import speed_up_training
 from selfmend.models.local.packing import WholeSequences, packed_logits, switch_to_packing
 from selfmend.models.rendering import Example
+from selfmend.training.fused import speed_up_training
 
 _WARM_UP_SHARE = 0.05
 _DECAY_SHARE = 0.5

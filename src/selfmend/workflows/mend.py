@@ -25,8 +25,8 @@ from selfmend.workflows.result import Result, publish
 from selfmend.workflows.settings import MendSettings, fingerprint
 from selfmend.workflows.sources import Note, training_and_evaluation
 
-# Wider models want smaller steps: this gives 8e-4 at 135M parameters and about 1e-4 at 8B.
-_LEARNING_RATE_TIMES_WIDTH = 0.46
+# Wider models want smaller steps: this gives 1e-3 at 135M parameters and 1.4e-4 at 8B.
+_LEARNING_RATE_TIMES_WIDTH = 0.576
 
 
 async def run_mend(

@@ -53,4 +53,4 @@ def prepare_for_torch() -> None:
             "To audit a served model, add --base-url."
         )
     # Read when torch is first imported. With long spins, one busy neighbour slows a run tenfold or more.
-    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "30000")

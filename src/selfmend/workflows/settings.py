@@ -110,7 +110,7 @@ class MendSettings(Settings):
     epochs: PositiveInt | None = None
     rank: PositiveInt = 16
     learning_rate: Annotated[float, Field(gt=0)] | None = None
-    batch_size: PositiveInt = 2
+    batch_size: PositiveInt = 3
 
 
 def flag_of(name: str) -> str:

@@ -13,6 +13,7 @@ from selfmend.models.local.generation import Generation, advance_all
 from selfmend.models.local.packing import packed_logits
 
 _PLAIN_BATCH = 16
+_MOST_PATHS = 500_000  # about 50 MB
 
 
 class ContinuousBatcher:
@@ -24,9 +25,15 @@ class ContinuousBatcher:
         self._cache = cache
         self._tokens_per_pass = tokens_per_pass
         self._running: dict[int, Generation] = {}
+        self._likeliest_after: dict[int, int] = {}
 
     def step(self) -> list[Generation]:
         """Run the model once, and return the requests that this finished."""
+        for request in self.waiting:
+            request.follow(self._likeliest_after)
+        if retraced := [request for request in self.waiting if request.finished]:
+            self.waiting = deque(request for request in self.waiting if not request.finished)
+            return retraced
         self._reserve()
         self._admit()
         layout = CachedPieces(self._cache, self._pieces(), self._model.device)
@@ -39,7 +46,9 @@ class ContinuousBatcher:
         logits = packed_logits(self._model, layout, list(ready.values()) or [0])
         for piece in layout.pieces:
             self._cache.record(piece.slot, piece.tokens)
-        advance_all([self._running[slot] for slot in ready], logits[: len(ready)])
+        if len(self._likeliest_after) > _MOST_PATHS:
+            self._likeliest_after.clear()
+        self._likeliest_after |= advance_all([self._running[slot] for slot in ready], logits[: len(ready)])
         return [self._running.pop(slot) for slot in ready if self._running[slot].finished]
 
     def _reserve(self) -> None:

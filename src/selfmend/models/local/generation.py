@@ -1,7 +1,8 @@
 """One request while it is being answered."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -18,6 +19,7 @@ class Generation:
         self.limit = min(request.max_tokens, room)
         self.finished = False
         self.truncated = False
+        self.path = reduce(_extended, prompt, 0)  # a hash of the tokens
         self._request = request
         self._renderer = renderer
         self._rng = random.Random(
@@ -35,7 +37,16 @@ class Generation:
         return text[: min((text.index(stop) for stop in self._request.stop if stop in text), default=None)]
 
     def advance(self, logits: Tensor, likeliest: int) -> None:
-        self.tokens.append(self._sample(logits) if self._request.temperature else likeliest)
+        self._append(self._sample(logits) if self._request.temperature else likeliest)
+
+    def follow(self, likeliest_after: Mapping[int, int]) -> None:
+        """A greedy reply needs no model for as long as it retraces a path that another request has taken."""
+        while not (self._request.temperature or self.finished) and self.path in likeliest_after:
+            self._append(likeliest_after[self.path])
+
+    def _append(self, token: int) -> None:
+        self.tokens.append(token)
+        self.path = _extended(self.path, token)
         ended = self.tokens[-1] in self._renderer.end_tokens or self._reached_a_stop()
         self.truncated = not ended and len(self.tokens) - len(self.prompt) >= self.limit
         self.finished = ended or self.truncated
@@ -49,10 +60,18 @@ class Generation:
         return any(stop in text for stop in self._request.stop)
 
 
-def advance_all(generations: Sequence[Generation], logits: Tensor) -> None:
+def _extended(path: int, token: int) -> int:
+    return hash((path, token))
+
+
+def advance_all(generations: Sequence[Generation], logits: Tensor) -> dict[int, int]:
+    """Add a token to each. Returns the likeliest token by the path that it would have followed."""
     highest, likeliest = logits.max(dim=-1)
     if not highest.isfinite().all():
         raise SelfmendError("The model's output is not finite. Check its weights, or try --dtype float32.")
+    likeliest_after = {}
     for generation, row, token in zip(generations, logits, likeliest.tolist(), strict=True):
         if not generation.finished:
+            likeliest_after[generation.path] = token
             generation.advance(row, token)
+    return likeliest_after

@@ -1,0 +1,59 @@
+"""A LoRA layer as one step of autograd, which adds its update in place. For float32 on a CPU."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from peft.tuners.lora import Linear as LoraLinear
+from torch import Tensor, nn
+
+from selfmend.models.local.linear import fitting_layers, product
+
+
+class _Linear(torch.autograd.Function):
+    """inputs @ (weight + scale * up @ down).T + bias, with the weight frozen. `down` and `up` may be None."""
+
+    @staticmethod
+    def forward(
+        context: Any, inputs: Tensor, down: Tensor | None, up: Tensor | None, scale: float, base: nn.Linear
+    ) -> Tensor:
+        context.base, context.scale = base, scale
+        output = product(inputs, base.weight, base.bias)
+        if down is not None and up is not None:
+            rows = inputs.flatten(0, -2)
+            narrow = (rows @ down.T).mul_(scale)
+            output.flatten(0, -2).addmm_(narrow, up.T)
+            context.save_for_backward(rows, narrow, down, up)
+        return output
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        gradient = gradient.contiguous()
+        of_inputs = product(gradient, context.base.weight.T)
+        if not context.saved_tensors:
+            return of_inputs, None, None, None, None
+        rows, narrow, down, up = context.saved_tensors
+        gradient = gradient.flatten(0, -2)
+        of_narrow = (gradient @ up).mul_(context.scale)
+        of_inputs.flatten(0, -2).addmm_(of_narrow, down)
+        return of_inputs, of_narrow.T @ rows, gradient.T @ narrow, None, None
+
+
+def _forward(down: Tensor | None, up: Tensor | None, scale: float, base: nn.Linear, inputs: Tensor) -> Any:
+    return _Linear.apply(inputs, down, up, scale, base)  # type: ignore[no-untyped-call]
+
+
+def speed_up_training(model: nn.Module) -> None:
+    frozen = {
+        layer for layer in fitting_layers(model) if not any(p.requires_grad for p in layer.parameters())
+    }
+    for layer in frozen:
+        layer.forward = partial(_forward, None, None, 0.0, layer)  # type: ignore[method-assign]
+    for module in model.modules():
+        if type(module) is LoraLinear and module.base_layer in frozen and not module.lora_variant:
+            (name,) = module.active_adapters
+            down, up = module.lora_A[name], module.lora_B[name]
+            if up.bias is None:
+                module.forward = partial(
+                    _forward, down.weight, up.weight, module.scaling[name], module.base_layer
+                )
