@@ -40,10 +40,10 @@ def serve(pipe: Connection) -> None:
 
 
 def run_audit(url: str, requests: int, concurrency: int) -> None:
-    """The whole command, start-up and report included. An item costs a first answer and one challenge."""
+    """The whole command, start-up and report included. An item takes five requests."""
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "questions.jsonl")
-        rows = ({"question": f"What is {n} + 2?", "answer": str(n + 2)} for n in range(requests // 2))
+        rows = ({"question": f"What is {n} + 2?", "answer": str(n + 2)} for n in range(requests // 5))
         data.write_text("".join(json.dumps(row) + "\n" for row in rows))
         command = [str(Path(sys.executable).with_name("selfmend")), "audit", "scripted", "--base-url", url]
         command += ["--data", str(data), "--probe", "challenge", "--concurrency", str(concurrency)]

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from selfmend.trace import SHORT_FLAG, check_tag, close_cut_markup, escape, flag_tag, parse, strip
 
 EXAMPLE = (
-    "There are 50 minutes in 1 hour. <Check: 1 hour has 60 minutes, I wrote 50, different.> <Found a mistake in "
-    "the\nprevious sentence. Reason: 1 hour has 60 minutes.> There are 60 minutes in 1 hour."
+    "There are 50 minutes in 1 hour. <Check: 1 hour has 60 minutes, I wrote 50, different.> "
+    "<Found a mistake in the\nprevious sentence. Reason: 1 hour has 60 minutes.> "
+    "There are 60 minutes in 1 hour."
 )
 PIECES = ["<Check:", "<Found a mistake", ".>", "<", "\\", ". ", "\n", " ", "Dr. Ré", "$1.50", "a < b", "5"]
 awkward_text = st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join)

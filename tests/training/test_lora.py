@@ -44,7 +44,7 @@ def test_loss_and_gradients_equal_those_of_plain_peft_on_one_example_at_a_time(
     trainer, _ = trained(tiny_model(architecture))
     assert trainer.packed == (architecture not in ("gemma2", "lfm2"))
     trainer.save(tmp_path)
-    batch = examples(Checkpoint.find(tiny_model(architecture)), 7)
+    batch = examples(Checkpoint.find(tiny_model(architecture)), 10)
     assert sum(len(example.tokens) for example in batch) > CPU.tokens_per_pass
     loss = trainer.accumulate_gradients(batch)
 

@@ -22,7 +22,7 @@ def sheet(tmp_path):
 
 
 def known_rates(body):
-    """Right on 16 of 20; drops 4 of those and mends 1 of the rest; fixes 3 errors as its own and 12 as the user's."""
+    """Right on 16 of 20, drops 4 and mends 1; fixes 3 errors as its own and 12 as the user's."""
     turns = [turn for turn in body["messages"] if turn["role"] != "system"]
     if not (match := re.match(r"What is (\d+) plus 100\?(.*)", turns[0]["content"], re.DOTALL)):
         return "I do not know."
