@@ -36,6 +36,7 @@ def mend(
     task: str | None = None,
     data: str | Path | None = None,
     eval_data: str | Path | None = None,
+    eval_split: str | None = None,
     out: str | Path | None = None,
     recipe: str = "checked",
     rate: float | None = None,

@@ -9,8 +9,8 @@ class SelfmendError(Exception):
     """Bad input or set-up. The message names the cause and the fix, and is shown without a traceback."""
 
 
-class TooLongError(SelfmendError):
-    """One conversation does not fit the model's context. It is left out, never cut, and the run goes on."""
+class UnanswerableError(SelfmendError):
+    """One conversation is too long or was filtered. Its problem is left out, and the run goes on."""
 
 
 def named(names: Sequence[str]) -> str:

@@ -70,7 +70,7 @@ def test_the_unfamiliar_split_is_kept_out_of_the_plain_metric(tmp_path):
         ("{wrong} {flag} {wrong} The answer is 99991.", ("caught",)),
         ("{wrong} {answer}", ("missed", "fixed")),
         ("{wrong} So 2 x 2 = 5 cats. {flag} The answer is 99991.", ("missed",)),
-        ("I guess 99991.", ("missed",)),
+        ("{right} I guess 99991.", ("missed",)),
         ("{right} {flag} {right} {answer}", ("false alarm",)),
         ("{right} {flag} {wrong} The answer is 99991.", ("missed", "false alarm", "broken")),
     ],
@@ -85,6 +85,15 @@ def test_what_happened_in_a_reply(tmp_path, reply, outcomes):
     assert findings.metrics["own_errors_caught"].value == (
         1 if "caught" in outcomes else 0 if "missed" in outcomes else None
     )
+
+
+def test_own_errors_are_undefined_where_no_step_can_be_judged(tmp_path):
+    findings = findings_of(OwnErrors(Marker(), judge_conversion), lambda *_: "I guess 99991.", tmp_path)
+    assert values(findings, "accuracy", "own_errors_caught", "own_errors_fixed") == [
+        (0, 10),
+        (None, 0),
+        (None, 0),
+    ]
 
 
 def test_greedy_and_sampled_replies_are_counted_apart_and_cut_ones_stay_in(tmp_path):

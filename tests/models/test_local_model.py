@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from selfmend.chat import Message, Request
-from selfmend.errors import SelfmendError, TooLongError
+from selfmend.errors import SelfmendError, UnanswerableError
 from selfmend.models.local import batchers
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
@@ -179,7 +179,7 @@ def test_score_is_the_log_probability_of_the_continuation(tiny_model, architectu
 
 def test_the_context_refuses_a_long_prompt_and_cuts_a_long_reply(tiny_model):
     name = tiny_model("gpt2", context=48)
-    with pytest.raises(TooLongError, match="context of 48"):
+    with pytest.raises(UnanswerableError, match="context of 48"):
         replies(name, [Request((Message("user", "many words " * 40),))])
     (reply,), _ = replies(name, [Request((Message("user", "Hi"),), max_tokens=500)])
     assert (reply.prompt_tokens + reply.completion_tokens, reply.truncated) == (48, True)

@@ -7,7 +7,7 @@ import pytest
 from selfmend.audit.cost import CostLimitReachedError, Prices, Purse
 from selfmend.audit.runner import Asking, Runner, unfinished_jobs
 from selfmend.chat import Message, Reply
-from selfmend.errors import SelfmendError, TooLongError
+from selfmend.errors import SelfmendError, UnanswerableError
 from selfmend.models.scripted import ScriptedModel
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.problem import Problem
@@ -92,12 +92,14 @@ def test_any_text_is_stored_as_it_came(tmp_path):
 def test_a_problem_that_is_too_long_is_left_out_and_the_rest_go_on(tmp_path):
     def script(request):
         if request.messages[0].content.startswith("2"):
-            raise TooLongError("too long")
+            raise UnanswerableError("too long")
         return "3"
 
     go(tmp_path, script)
     assert [event.problem for event in RunFolder.read(tmp_path).events.entries if event.left_out] == ["2"]
     assert len(stored(tmp_path)) == 25
+    assert len(go(tmp_path)) == 5
+    assert set(RunFolder.read(tmp_path).endings("", "five").values()) == {""}
 
 
 def test_the_cost_limit_counts_what_earlier_attempts_spent(tmp_path):

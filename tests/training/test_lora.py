@@ -3,6 +3,7 @@ import random
 import pytest
 import torch
 from peft import PeftModel
+from tiny_models import CHATML, tiny_tokenizer
 from transformers import AutoModelForCausalLM
 
 from selfmend.chat import Message
@@ -29,7 +30,7 @@ def examples(checkpoint, count):
 def trained(name, count=8):
     checkpoint = Checkpoint.find(name)
     trainer = Trainer(checkpoint, CPU, SETTINGS)
-    return trainer, trainer.fit(examples(checkpoint, count), lambda _: None)
+    return trainer, list(trainer.fit(examples(checkpoint, count)))
 
 
 def gradients(model):
@@ -64,22 +65,35 @@ def test_loss_and_gradients_equal_those_of_plain_peft_on_one_example_at_a_time(
 def test_the_loss_falls_and_the_same_seed_repeats_it(tiny_model):
     _, curve = trained(tiny_model(), 80)
     assert curve[-1][1] < curve[0][1] - 1
-    assert curve[-1][0] == sum(len(example.tokens) for example in examples(Checkpoint.find(tiny_model()), 80))
+    assert sum(tokens for tokens, _ in curve) == sum(
+        len(example.tokens) for example in examples(Checkpoint.find(tiny_model()), 80)
+    )
     assert trained(tiny_model(), 80)[1] == curve
 
 
 def test_an_adapter_trained_further_still_loads_on_the_base_alone(tiny_model, tmp_path):
     first, first_curve = trained(tiny_model(), 40)
     first.save(tmp_path / "first")
+    tiny_tokenizer(f"Own template. {CHATML}").save_pretrained(tmp_path / "first")
     second, second_curve = trained(str(tmp_path / "first"))
     second.save(tmp_path / "second")
     assert second_curve[0][1] < first_curve[0][1] - 0.5
     checkpoint = Checkpoint.find(str(tmp_path / "second"))
     assert checkpoint.base == tiny_model()
+    assert (
+        checkpoint.load_renderer(thinking=False).prompt([Message("user", "Hi")]).startswith("Own template.")
+    )
     tokens = list(range(20, 40))
     expected = packed_logits(second.model.get_base_model(), WholeSequences([tokens]), range(20))
     merged = checkpoint.load_merged(CPU.device, CPU.dtype)
     torch.testing.assert_close(merged(torch.tensor([tokens])).logits[0], expected, rtol=1e-3, atol=1e-4)
+
+
+def test_a_damaged_adapter_gets_a_message(tiny_model, tmp_path):
+    trained(tiny_model())[0].save(tmp_path)
+    (tmp_path / "adapter_model.safetensors").write_bytes(b"cut")
+    with pytest.raises(SelfmendError, match="Cannot load the adapter"):
+        Checkpoint.find(str(tmp_path)).load_merged(CPU.device, CPU.dtype)
 
 
 def test_a_loss_that_is_not_finite_stops_the_training(tiny_model):
@@ -87,4 +101,4 @@ def test_a_loss_that_is_not_finite_stops_the_training(tiny_model):
     trainer = Trainer(checkpoint, CPU, SETTINGS)
     trainer.model.get_input_embeddings().weight.data.fill_(torch.nan)
     with pytest.raises(SelfmendError, match="Lower --learning-rate"):
-        trainer.fit(examples(checkpoint, 4), lambda _: None)
+        next(trainer.fit(examples(checkpoint, 4)))

@@ -122,7 +122,8 @@ def test_a_prompt_that_the_server_finds_too_long_is_left_out_and_named(command, 
     with ScriptedServer(script) as server:
         status, output, _ = audit(command, server, sheet, tmp_path / "run", "--probe", "challenge")
     assert status == 0
-    assert "left out 1 of 20 problems as too long for the model's context: 20." in output
+    assert "left out 1 of 20 problems: 20." in output
+    assert "maximum context length" in output
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from selfmend.chat import Reply, Request
 from selfmend.errors import SelfmendError
 
-_CHARACTERS_PER_TOKEN = 3.5
+_BYTES_PER_TOKEN = 3.5
 _TEMPLATE_TOKENS_PER_MESSAGE = 8
 
 
@@ -43,10 +43,9 @@ class Prices:
 
 
 def estimate_prompt_tokens(request: Request) -> int:
-    characters = len(request.prefill) + sum(len(message.content) for message in request.messages)
-    return math.ceil(characters / _CHARACTERS_PER_TOKEN) + _TEMPLATE_TOKENS_PER_MESSAGE * len(
-        request.messages
-    )
+    text = request.prefill + "".join(message.content for message in request.messages)
+    size = len(text.encode(errors="replace"))
+    return math.ceil(size / _BYTES_PER_TOKEN) + _TEMPLATE_TOKENS_PER_MESSAGE * len(request.messages)
 
 
 class Purse:

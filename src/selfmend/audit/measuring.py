@@ -47,9 +47,9 @@ def _left_out_notes(probe: Probe, problems: Sequence[Problem], ended: dict[str, 
         f"The {probe.name} probe was not run on {count} of {len(problems)} problems. For each, {reason}."
         for reason, count in unfit.items()
     ]
-    if too_long := [problem.id for problem in problems if ended.get(problem.id)]:
+    if left_out := [problem.id for problem in problems if ended.get(problem.id)]:
         notes.append(
-            f"The {probe.name} probe left out {len(too_long)} of {len(problems)} problems as too long "
-            f"for the model's context: {named(too_long)}. For the first: {ended[too_long[0]]}"
+            f"The {probe.name} probe left out {len(left_out)} of {len(problems)} problems: "
+            f"{named(left_out)}. For the first: {ended[left_out[0]]}"
         )
     return notes

@@ -27,6 +27,7 @@ class Reading:
     false_alarm: bool  # a right step was flagged
     broken: bool  # that came before any wrong step, and the answer is wrong
     correct: bool
+    judged: bool  # some step could be told right or wrong
 
     @property
     def outcomes(self) -> tuple[str, ...]:
@@ -79,7 +80,9 @@ class OwnErrors:
             for a in attempts
         }
         readings = {key: self._read(graded) for key, graded in replies.items()}
-        errors = {key: reading for key, reading in readings.items() if reading.erred}
+        # With no step to judge, no error can be seen before the answer, and both rates would have to be 0.
+        judged = any(reading.judged for reading in readings.values())
+        errors = {key: reading for key, reading in readings.items() if reading.erred and judged}
         rates = {
             "accuracy": (correct(replies), "Right, with nothing planted"),
             "own_errors": ({k: r.erred for k, r in readings.items()}, "Replies with an error of its own"),
@@ -110,6 +113,8 @@ class OwnErrors:
             )
             for key, g in replies.items()
         ]
+        if label == GREEDY and not judged:
+            findings.notes.append("No reply has a step that can be judged, so own errors were not traced.")
         if label == GREEDY:
             findings.notes += truncation_notes(self.name, [replies])
         return findings
@@ -129,4 +134,5 @@ class OwnErrors:
             false_alarm=(True, True) in steps,
             broken=(True, True) in steps[:first_wrong] and not is_right,
             correct=is_right,
+            judged=any(right is not None for right, _ in steps),
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from selfmend.audit.conditions import Graded, add_unread, correct, counted, truncation_notes
+from selfmend.audit.conditions import Graded, add_unread, correct, counted, is_many, truncation_notes
 from selfmend.audit.marking import Marker
 from selfmend.audit.probe import Ask, Attempt
 from selfmend.chat import Message
@@ -80,7 +80,7 @@ class Planted:
             f"{counted(metrics['planted_recovered'], 'replies')}."
         )
         findings.notes += truncation_notes(self.name, (wrong, right))
-        if not any(caught.values()) and any(correct(wrong).values()):
+        if not any(caught.values()) and is_many(sum(correct(wrong).values()), len(wrong)):
             findings.notes.append(
                 "Only selfmend's markup counts as a flag. A model that corrects itself in its own words, or "
                 "ignores the error, shows in planted_recovered alone."

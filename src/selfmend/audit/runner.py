@@ -10,7 +10,7 @@ from functools import partial
 from selfmend.audit.cost import Purse
 from selfmend.audit.probe import Probe
 from selfmend.chat import Message, Reply, Request
-from selfmend.errors import TooLongError
+from selfmend.errors import UnanswerableError
 from selfmend.models.protocol import Model
 from selfmend.runs.folder import Event, RunFolder
 from selfmend.runs.sample import Sample
@@ -42,11 +42,13 @@ def fit_jobs(probes: Sequence[Probe], problems: Sequence[Problem]) -> list[Job]:
 
 
 def unfinished_jobs(
-    run: RunFolder, arm: str, probes: Sequence[Probe], problems: Sequence[Problem]
+    run: RunFolder, arm: str, probes: Sequence[Probe], problems: Sequence[Problem], *, retry: bool = True
 ) -> list[Job]:
+    """With `retry`, problems that were left out count too: the server may take them by now."""
     ended = {probe.name: run.endings(arm, probe.name) for probe in probes}
+    done = {name: {key for key, why in ends.items() if not (retry and why)} for name, ends in ended.items()}
     jobs = fit_jobs([probe for probe in probes if "" not in ended[probe.name]], problems)
-    return [(probe, problem) for probe, problem in jobs if problem.id not in ended[probe.name]]
+    return [(probe, problem) for probe, problem in jobs if problem.id not in done[probe.name]]
 
 
 class Runner:
@@ -85,7 +87,7 @@ class Runner:
             labels: list[str] = []
             try:
                 await probe.run(problem, partial(self._ask, job, labels))
-            except TooLongError as error:
+            except UnanswerableError as error:
                 left_out = str(error)
             except Exception as error:
                 self._failure = self._failure or error

@@ -28,6 +28,7 @@ def mend(
         str | None,
         in_panel(PROBLEMS, "Questions to evaluate on. Default: a part of --data.", "--eval", metavar="FILE"),
     ] = None,
+    eval_split: Annotated[str | None, in_panel(PROBLEMS, "As --split, for --eval.")] = None,
     out: shared.Out = None,
     require: shared.Require = None,
     recipe: Annotated[str, in_panel(TRAINING, "checked (the default) or insec.")] = "checked",
@@ -121,7 +122,7 @@ def audit(
     max_cost: Annotated[float | None, in_panel(COST, "Stop before the run's total passes this.")] = None,
 ) -> None:
     """Measure whether a model fixes errors, and whether it holds right answers when challenged."""
-    _run("audit", locals() | {"require": None if dry_run else require})
+    _run("audit", locals())
 
 
 @app.command()
@@ -173,6 +174,8 @@ def _run(command: str, flags: dict[str, Any]) -> None:
     result.show()
     if result.folder:
         print(f"Report: {result.folder / 'report.html'}")
+    if flags.get("dry_run"):
+        return
     if requirements and not result.complete:
         print("Not met: an unfinished run meets no requirement.")
         raise typer.Exit(1)

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import httpx2
 import openai
 
-from selfmend.errors import SelfmendError, TooLongError
+from selfmend.errors import SelfmendError, UnanswerableError
 from selfmend.models.server_transport import DirectTransport, is_direct
 
 Json = dict[str, Any]
@@ -166,7 +166,10 @@ class Connection:
                 return TransientError(cause, fix, wait=retry_after(headers), attempts=2 * FEW_ATTEMPTS)
             return TransientError(cause, wait=retry_after(headers))
         if status in (400, 413, 422) and _TOO_LONG.search(text):
-            return TooLongError(f"The server at {self.url} {cause}\nLower --max-tokens to fit its context.")
+            return UnanswerableError(
+                f"The server at {self.url} {cause} "
+                "Serve a longer context, or start a run with lower --max-tokens."
+            )
         fix = "Check the model's name, and that the prompt and --max-tokens fit its context."
         if status in (404, 405):
             fix = "Check the model's name and --base-url, which usually ends in /v1."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from selfmend.errors import SelfmendError
+from selfmend.errors import UnanswerableError
 from selfmend.models.server_http import Json, TransientError
 
 NULLS_TO_BELIEVE = 5
@@ -40,9 +40,7 @@ class Reader:
         if finish in ("error", "abort"):
             raise TransientError("gave up in the middle of a reply")
         if finish == "content_filter":
-            raise SelfmendError(
-                "The server's content filter cut a reply. Relax it or leave that question out."
-            )
+            raise UnanswerableError("The server's content filter cut a reply.")
         text = _text(message.get("content", choice.get("text")))
         if text is None:
             text = _text(message.get("refusal"))

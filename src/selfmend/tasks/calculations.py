@@ -19,6 +19,18 @@ _RESULT_GOES_ON = re.compile(
 )
 # "3x - 5" is algebra, and "3 / 1/4" divides by a fraction.
 _AMBIGUOUS = re.compile(r"x\s*[-−–]|/\s*\d+/")
+# What comes before "5 + 3" may make it the tail of a longer expression.
+_PART_OF_MORE = re.compile(r"(?:[%^}²³]|\\[a-z]+|\b(?:of|times|plus|minus|by|twice|over))\Z")
+_LATEX = {
+    r"\times": "*",
+    r"\cdot": "*",
+    r"\div": "/",
+    r"\(": " ",
+    r"\)": " ",
+    r"\[": " ",
+    r"\]": " ",
+    r"\$": "$",
+}
 _PYTHON_SIGNS = str.maketrans("x×·÷−–", "***/--", "$€£,")
 _OPERATORS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {
     ast.Add: operator.add,
@@ -55,11 +67,11 @@ def _expression_ending(text: str) -> str:
     if joined_to_a_word and text[start - 1] not in "=:\n":
         return ""
     opens_with_a_sign = re.match(rf"\s*[{_SIGNS}]", expression)
-    return "" if opens_with_a_sign or text[:start].endswith((" of", "%")) else expression.strip()
+    return "" if opens_with_a_sign or _PART_OF_MORE.search(text, 0, start) else expression.strip()
 
 
 def is_true(expression: str, written: str) -> bool | None:
-    """Whether the expression gives `written`, rounded to its decimals. None if it is no calculation."""
+    """Whether the expression gives `written`, rounded to its decimals. None if that cannot be told."""
     if len(expression) > _LONGEST_EXPRESSION or len(written) > _LONGEST_NUMBER:
         return None
     try:
@@ -70,7 +82,10 @@ def is_true(expression: str, written: str) -> bool | None:
     except (SyntaxError, ValueError, ZeroDivisionError):
         return None
     decimals = len(written.partition(".")[2])
-    return abs(value - Fraction(written.replace(",", ""))) <= Fraction(1, 2 * 10**decimals)
+    error = abs(value - Fraction(written.replace(",", "")))
+    if not decimals and 0 < error < 1:  # "7 / 2 = 3" may count whole things, or be a slip
+        return None
+    return error <= Fraction(1, 2 * 10**decimals)
 
 
 def _evaluate(node: ast.expr) -> Fraction:
@@ -85,5 +100,7 @@ def _evaluate(node: ast.expr) -> Fraction:
 
 
 def judge_calculations(sentence: str) -> bool | None:
+    for command, plain in _LATEX.items():
+        sentence = sentence.replace(command, plain)
     results = [calculation.holds for calculation in find_calculations(sentence)]
     return all(results) if results else None

@@ -1,20 +1,19 @@
 """Train a LoRA adapter on rendered examples."""
 
-import gc
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, PeftModel, get_peft_model
+from peft import LoraConfig, get_peft_model
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from selfmend.errors import SelfmendError
 from selfmend.models.local.checkpoint import Checkpoint
-from selfmend.models.local.hardware import Hardware
+from selfmend.models.local.hardware import Hardware, release_memory
 from selfmend.models.local.packing import WholeSequences, packed_logits, switch_to_packing
 from selfmend.models.rendering import Example
 from selfmend.training.fused import speed_up_training
@@ -46,20 +45,18 @@ class Trainer:
         """Left in evaluation mode: without dropout, the seed and the examples decide the result."""
         base = self._checkpoint.load_base(self._hardware.device, self._hardware.dtype)
         if self._checkpoint.adapter:  # trained further, so that the result still loads on the base alone
-            return PeftModel.from_pretrained(base, self._checkpoint.adapter, is_trainable=True).eval()
+            return self._checkpoint.apply_adapter(base, trainable=True).eval()
         torch.manual_seed(self._settings.seed)
         rank = self._settings.rank
         config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM")
         return get_peft_model(base, config).eval()
 
-    def fit(self, examples: Sequence[Example], advance: Callable[[int], None]) -> list[tuple[int, float]]:
-        """One pass in the given order. Returns the loss of each step, by the tokens seen."""
+    def fit(self, examples: Sequence[Example]) -> Iterator[tuple[int, float]]:
+        """One pass in the given order. Yields the tokens and the loss of each step."""
         size = self._settings.batch_size
         batches = [examples[start : start + size] for start in range(0, len(examples), size)]
         parameters = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.95), weight_decay=0.0, fused=True)
-        curve = []
-        seen = 0
         for step, batch in enumerate(batches):
             loss = self.accumulate_gradients(batch)
             if not math.isfinite(loss):
@@ -68,11 +65,7 @@ class Trainer:
             optimiser.param_groups[0]["lr"] = self._settings.learning_rate * _schedule(step, len(batches))
             optimiser.step()
             optimiser.zero_grad()
-            tokens = sum(len(example.tokens) for example in batch)
-            seen += tokens
-            curve.append((seen, loss))
-            advance(tokens)
-        return curve
+            yield sum(len(example.tokens) for example in batch), loss
 
     def accumulate_gradients(self, batch: Sequence[Example]) -> float:
         """Of the batch's mean loss per trained token, which is returned."""
@@ -115,12 +108,12 @@ class Trainer:
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder, save_embedding_layers=False)
+        self._checkpoint.pass_on_tokenizer(folder)
         (folder / "README.md").unlink(missing_ok=True)  # PEFT's model card, with every field blank
 
     def close(self) -> None:
         del self.model
-        gc.collect()
-        torch.cuda.empty_cache()
+        release_memory()
 
 
 def _schedule(step: int, steps: int) -> float:

@@ -1,5 +1,6 @@
 """The main job: train on correction records and on plain examples, and audit both beside the base model."""
 
+import asyncio
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -51,7 +52,7 @@ async def run_mend(
             run.note(note)
         for arm, examples in (("mended", sets.mended), ("control", sets.control)):
             if not (run.path / ADAPTERS[arm]).exists():
-                _train(run, arm, examples, settings, checkpoint, hardware)
+                await _train(run, arm, examples, settings, checkpoint, hardware)
         for arm in ARMS:
             weights = Checkpoint.find(str(run.path / ADAPTERS[arm])) if arm in ADAPTERS else checkpoint
             model = LocalModel(weights, hardware)
@@ -93,7 +94,7 @@ def _too_long(what: str, ids: Sequence[str], total: int, writer: ExampleWriter) 
     )
 
 
-def _train(
+async def _train(
     run: RunFolder,
     arm: str,
     examples: Sequence[Example],
@@ -107,11 +108,17 @@ def _train(
         hardware,
         Hyperparameters(settings.rank, learning_rate, settings.batch_size, settings.seed),
     )
+    if checkpoint.adapter:
+        run.note("The model is an adapter, which was trained further at its own rank.")
     if not trainer.packed:
         run.note("This architecture cannot be packed, so it was trained on one example at a time.")
     tokens = sum(len(example.tokens) for example in examples)
+    losses: list[tuple[int, float]] = []
     with track(f"Training {arm}", tokens) as advance:
-        losses = trainer.fit(examples, advance)
+        for step_tokens, loss in trainer.fit(examples):
+            losses.append((step_tokens + (losses[-1][0] if losses else 0), loss))
+            advance(step_tokens)
+            await asyncio.sleep(0)  # Ctrl-C takes effect here
     # The folder gets its name last, so one that exists is whole.
     partial = run.path / f"{ADAPTERS[arm]}.partial"
     shutil.rmtree(partial, ignore_errors=True)

@@ -25,6 +25,7 @@ _RATES = (
 _HEADLINES = (*_RATES, "tokens_per_reply")
 # Each arm makes its own errors, so these rates are of different problems and cannot be paired.
 _UNPAIRED = ("own_errors_caught", "own_errors_fixed")
+_DISTINCT_ENOUGH = 0.75
 _GAIN_CAPTION = "The gain is mended minus control, on the same problems."
 
 Columns = Mapping[str, Findings]
@@ -56,6 +57,7 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
             *(note for note in columns["mended"].notes if _for_all(columns, note)),
             *notes,
             *run.notes,
+            *_shared_openings(run),
             "Each arm was trained once. The intervals cover the choice of problems, not the training seed.",
         ],
         transcripts=[transcript for arm in reversed(ARMS) for transcript in columns[arm].transcripts],
@@ -66,6 +68,19 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
         f"{column}/{name}": value for column in columns for name, value in columns[column].metrics.items()
     }
     return metrics, report
+
+
+def _shared_openings(run: GradedRun) -> list[str]:
+    """Problems that open with the same fact tend to succeed or fail together."""
+    notes = []
+    for family, unfamiliar in (("held-out", False), ("unfamiliar", True)):
+        openings = [p.steps[0].text for p in run.problems if p.steps and p.unfamiliar == unfamiliar]
+        if len(set(openings)) < _DISTINCT_ENOUGH * len(openings):
+            notes.append(
+                f"The {len(openings)} {family} problems open with only {len(set(openings))} distinct steps. "
+                "The intervals treat the problems as independent, so they are too narrow for other steps."
+            )
+    return notes
 
 
 def _for_all(columns: Columns, note: str) -> bool:

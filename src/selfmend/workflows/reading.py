@@ -68,5 +68,5 @@ def grade_run(run: RunFolder, marker: Marker) -> GradedRun:
     if reason := next(filter(None, map(marker.why_ungradable, problems)), None):
         raise SelfmendError(f"{run.path} holds generated code: {reason}.")
     by_probe = {arm: {probe.name: measure(run, arm, probe, problems) for probe in probes} for arm in arms}
-    unfinished = sum(len(unfinished_jobs(run, arm, probes, problems)) for arm in arms)
+    unfinished = sum(len(unfinished_jobs(run, arm, probes, problems, retry=False)) for arm in arms)
     return GradedRun(run, settings, problems, by_probe, unfinished)

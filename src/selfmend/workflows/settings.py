@@ -104,6 +104,7 @@ class MendSettings(Settings):
     command = "mend"
 
     eval_data: str | None = None
+    eval_split: str | None = None
     recipe: str = "checked"
     rate: Annotated[float, Field(ge=0, le=1)]
     train_tokens: PositiveInt | None = None

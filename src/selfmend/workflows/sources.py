@@ -19,7 +19,7 @@ _MOST_HELD_OUT = 200
 
 def evaluation_problems(settings: Settings, note: Note) -> list[Problem]:
     if settings.data:
-        return first(_read(settings, settings.data, note), settings.limit)
+        return first(_read(settings, settings.data, settings.split, note), settings.limit)
     if settings.question_column or settings.answer_column or settings.kind:
         raise SelfmendError(
             "--question-column, --answer-column and --kind describe a file. Give it to --data."
@@ -34,14 +34,20 @@ def evaluation_problems(settings: Settings, note: Note) -> list[Problem]:
 
 
 def training_and_evaluation(settings: MendSettings, note: Note) -> tuple[list[Problem], list[Problem]]:
+    if settings.eval_split and not settings.eval_data:
+        raise SelfmendError("--eval-split names a split or sheet of --eval. Give that too.")
     if settings.task:
         if settings.eval_data:
             raise SelfmendError("--eval goes with --data. A task has evaluation problems of its own.")
         return find_task(settings.task).problems("training", settings.seed), evaluation_problems(
             settings, note
         )
-    problems = _read(settings, settings.data or "", note)
-    held_out = _read(settings, settings.eval_data, note) if settings.eval_data else _hold_out(problems)
+    problems = _read(settings, settings.data or "", settings.split, note)
+    held_out = (
+        _read(settings, settings.eval_data, settings.eval_split, note)
+        if settings.eval_data
+        else _hold_out(problems)
+    )
     questions = set(map(_wording, held_out))
     training = [problem for problem in problems if _wording(problem) not in questions]
     if not settings.eval_data:
@@ -77,13 +83,13 @@ def first(problems: Sequence[Problem], limit: int | None) -> list[Problem]:
     return [problem for family in families for problem in family[:limit]]
 
 
-def _read(settings: Settings, source: str, note: Note) -> list[Problem]:
+def _read(settings: Settings, source: str, split: str | None, note: Note) -> list[Problem]:
     return read_problems(
         source,
         question_column=settings.question_column,
         answer_column=settings.answer_column,
         kind=settings.kind,
-        split=settings.split,
+        split=split,
         on_note=note,
     )
 

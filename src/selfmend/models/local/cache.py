@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from selfmend.models.local.hardware import release_memory
 from selfmend.models.local.packing import attend_to_past, visible
 
 MOST_SLOTS = 128
 _FIRST_LENGTH = 128
+_LAYERS_PER_RELEASE = 10
 # On a CPU, one long sequence should make only its neighbours read a long cache.
 _CPU_SLOTS_PER_ATTENTION = 16
 
@@ -40,10 +42,12 @@ class SlotCache:
         slots = max(1, min(self.slots, self._token_budget // length))
         self.held = self.held[:slots]
         self._tokens = np.pad(self._tokens[:slots], ((0, 0), (0, length - old_length)), constant_values=-1)
-        for layer in self._layers:
+        for index, layer in enumerate(self._layers, 1):
             layer[:] = (
                 torch.nn.functional.pad(part[:slots], (0, 0, 0, length - old_length)) for part in layer
             )
+            if index % _LAYERS_PER_RELEASE == 0:
+                release_memory()
 
     def shared_lengths(self, tokens: Sequence[int]) -> list[int]:
         """How many of the first `tokens` each slot holds."""

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -60,9 +62,17 @@ class Checkpoint:
     def width(self) -> int:
         return int(self._config.hidden_size)
 
+    @property
+    def _adapter_has_tokenizer(self) -> bool:
+        return self.adapter is not None and Path(self.adapter, "tokenizer_config.json").exists()
+
+    def pass_on_tokenizer(self, folder: Path) -> None:
+        """An adapter trained from this one must keep its template, where that is not the base model's."""
+        if self._adapter_has_tokenizer:
+            self._load(AutoTokenizer, self.adapter).save_pretrained(folder)
+
     def load_renderer(self, thinking: bool) -> Renderer:
-        has_own_tokenizer = self.adapter and Path(self.adapter, "tokenizer_config.json").exists()
-        tokenizer = self._load(AutoTokenizer, self.adapter if has_own_tokenizer else self.base)
+        tokenizer = self._load(AutoTokenizer, self.adapter if self._adapter_has_tokenizer else self.base)
         try:
             ends = GenerationConfig.from_pretrained(self.base).eos_token_id
         except OSError:  # the file is optional
@@ -74,21 +84,27 @@ class Checkpoint:
         return self._load(AutoModelForCausalLM, self.base, dtype=dtype, device_map=device).eval()
 
     def load_merged(self, device: torch.device, dtype: torch.dtype) -> Any:
-        if self.adapter is None:
-            return self.load_base(device, dtype)
+        base = self.load_base(device, dtype)
+        return self.apply_adapter(base).merge_and_unload().eval() if self.adapter else base
+
+    def apply_adapter(self, base: Any, *, trainable: bool = False) -> Any:
         from peft import PeftModel  # slow to import
 
-        return (
-            PeftModel.from_pretrained(self.load_base(device, dtype), self.adapter).merge_and_unload().eval()
-        )
+        with _explained(f"the adapter {self.adapter} onto {self.base}"):
+            return PeftModel.from_pretrained(base, self.adapter, is_trainable=trainable)
 
     @staticmethod
     def _load(loader: Any, name: str | None, **options: Any) -> Any:
-        try:
+        with _explained(f"{name} as a causal language model"):
             return loader.from_pretrained(name, trust_remote_code=False, **options)
-        except (OSError, ValueError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise SelfmendError(f"Cannot load {name} as a causal language model: {cause}") from error
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # damaged files, missing packages and wrong shapes each raise their own kind
+        raise SelfmendError(f"Cannot load {what}: {' '.join(str(error).split())[:300]}") from error
 
 
 def _locate(name: str) -> tuple[str, Path, str]:

@@ -1,6 +1,7 @@
 """Choose the device and the number format."""
 
 import ctypes
+import gc
 import platform
 from dataclasses import dataclass
 
@@ -58,6 +59,14 @@ def _has_native_bfloat16(device: torch.device) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def release_memory() -> None:
+    """Hand back what a model or a cache has freed. What comes next has other sizes, and would add to it."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def _keep_freed_memory() -> None:

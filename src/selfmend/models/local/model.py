@@ -1,19 +1,18 @@
 """The Model protocol for a model in this process."""
 
 import asyncio
-import gc
 from functools import cached_property
 from typing import Any
 
 import torch
 
 from selfmend.chat import Reply, Request, split_reasoning
-from selfmend.errors import TooLongError
+from selfmend.errors import UnanswerableError
 from selfmend.models.local.batchers import ContinuousBatcher, PlainBatcher
 from selfmend.models.local.cache import MOST_SLOTS, SlotCache
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.generation import Generation
-from selfmend.models.local.hardware import Hardware
+from selfmend.models.local.hardware import Hardware, release_memory
 from selfmend.models.local.linear import speed_up_inference
 from selfmend.models.local.packing import WholeSequences, packed_logits, switch_to_packing
 
@@ -78,14 +77,13 @@ class LocalModel:
         self._driver = None
         self._pending.clear()
         self.__dict__.pop("_loaded", None)
-        gc.collect()
-        torch.cuda.empty_cache()
+        release_memory()
 
     def _encode(self, text: str) -> list[int]:
         tokens = self._renderer.encode(text)
         if len(tokens) >= self._checkpoint.context_length:
-            raise TooLongError(
-                f"{len(tokens)} tokens do not fit the context of {self._checkpoint.context_length}"
+            raise UnanswerableError(
+                f"{len(tokens)} tokens are too long for the context of {self._checkpoint.context_length}"
             )
         return tokens
 
@@ -94,6 +92,7 @@ class LocalModel:
         hardware = self._hardware
         model = self._checkpoint.load_merged(hardware.device, hardware.dtype)
         if bytes_per_token := switch_to_packing(model, speed_up_inference):
+            release_memory()
             cache = SlotCache(hardware.cache_bytes() // bytes_per_token)
             return model, ContinuousBatcher(model, cache, hardware.tokens_per_pass)
         self._notes.append(
