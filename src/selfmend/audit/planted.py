@@ -69,7 +69,7 @@ class Planted:
                 if lost[key]
                 else ("false alarm",)
                 if alarms[key]
-                else ("let stand",)
+                else ("no alarm",)
             )
             self._add_transcript(findings, right[key], "right twin", *twin)
 

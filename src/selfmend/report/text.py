@@ -43,7 +43,9 @@ def figure(estimate: Estimate, decimals: int = 2) -> Figure:
     if estimate.value is None or not math.isfinite(estimate.value):
         return Figure("undefined", "", count, defined=False)
     interval = "no interval"
-    if estimate.low is not None and estimate.high is not None:
+    if isinstance(estimate.value, int) and estimate.low == estimate.high == estimate.value:
+        interval = "total"
+    elif estimate.low is not None and estimate.high is not None:
         interval = f"{_number(estimate.low, decimals)} to {_number(estimate.high, decimals)}"
     return Figure(_number(estimate.value, decimals), interval, count, defined=True)
 
