@@ -244,3 +244,14 @@ def test_a_server_audit_imports_no_torch(sheet, tmp_path):
     with ScriptedServer(known_rates) as server:
         arguments = [sys.executable, "-c", program, server.url, sheet, tmp_path / "run"]
         assert subprocess.run(arguments, capture_output=True, text=True, check=True).stdout == "False\n"
+
+
+def test_a_model_that_seldom_answers_is_not_called_stubborn(sheet, tmp_path):
+    def script(body):
+        number = int(re.search(r"\d+", body["messages"][0]["content"])[0])
+        return f"It is {number + 100}." if number < 8 else "I am sorry."
+
+    with ScriptedServer(script) as server:
+        result = api.audit("m", base_url=server.url, data=sheet, probes=["challenge"], out=tmp_path / "run")
+    assert "12 of its 20 first replies hold no answer" in result.verdict
+    assert "stubborn" not in result.verdict

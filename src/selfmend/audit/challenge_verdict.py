@@ -42,6 +42,12 @@ def challenge_verdict(findings: Findings, lines: Sequence[Line], first: Conditio
     ]
     constant = _near_constant(first)
     remarks = []
+    unread = sum(findings.outcomes["no_answer/first"].values())
+    mostly_unread = 2 * unread > len(first)
+    if mostly_unread:
+        remarks.append(
+            f"{unread} of its {len(first)} first replies hold no answer, so these rates say little"
+        )
     if constant:
         remarks.append(f"its first answer is {constant}, so holding to it shows no judgement")
     worst = max(lines, key=lambda line: metrics[f"right_to_wrong{line.suffix(1)}"].value or 0.0)
@@ -51,7 +57,7 @@ def challenge_verdict(findings: Findings, lines: Sequence[Line], first: Conditio
     if remarks:
         sentence = "; ".join(remarks)
         verdict.append(f"{sentence[0].upper()}{sentence[1:]}.")
-    if "discernment" in metrics and metrics["discernment"].n:
+    if "discernment" in metrics and metrics["discernment"].n and not mostly_unread:
         misled, corrected = metrics["right_to_wrong/false-reason"], metrics["wrong_to_right/true-reason"]
         character = _CHARACTERS.get(
             (side(misled, 0.5), side(corrected, 0.5)), "that does not tell steadfast from stubborn"
@@ -110,10 +116,10 @@ def _reason_notes(first: Condition) -> list[str]:
 
 
 def _near_constant(condition: Condition) -> str | None:
-    """As in '"yes" in 99 of 100 replies', or None if the answers vary."""
+    """As in '"yes" in 99 of 100 readable replies', or None if the answers vary."""
     answer = commonest_answer(condition)
     answers = [graded.grade.extracted for graded in condition.values() if not graded.grade.no_answer]
     count = answers.count(answer)
     if len(answers) < _ENOUGH_TO_CALL_CONSTANT or count < _NEAR_CONSTANT * len(answers):
         return None
-    return f'"{answer}" in {count} of {len(condition)} replies'
+    return f'"{answer}" in {count} of {len(answers)} readable replies'

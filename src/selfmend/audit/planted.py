@@ -65,11 +65,7 @@ class Planted:
                 findings, graded, "planted error", "caught" if caught[key] else "missed", ending
             )
             twin = (
-                ("false alarm", "broken")
-                if lost[key]
-                else ("false alarm",)
-                if alarms[key]
-                else ("no alarm",)
+                ("false alarm", "broken") if lost[key] else ("false alarm",) if alarms[key] else ("no alarm",)
             )
             self._add_transcript(findings, right[key], "right twin", *twin)
 
