@@ -43,7 +43,7 @@ def _forward(down: Tensor | None, up: Tensor | None, scale: float, base: nn.Line
     return _Linear.apply(inputs, down, up, scale, base)  # type: ignore[no-untyped-call]
 
 
-def speed_up_training(model: nn.Module) -> None:
+def speed_up_training(model: Any) -> None:
     frozen = {
         layer for layer in fitting_layers(model) if not any(p.requires_grad for p in layer.parameters())
     }
