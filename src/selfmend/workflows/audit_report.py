@@ -33,7 +33,8 @@ _MOST_BARS = 20
 
 def audit_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
     findings = run.findings("")
-    findings.extend(_usage(run))
+    usage = _usage(run)
+    findings.extend(usage)
     by_probe = {name: found for name, found in run.by_probe[""].items() if found.metrics}
     headlines = [name for name in HEADLINES if name in findings.metrics]
     tables = [_table("Main figures", findings, headlines, in_terminal=True)] if headlines else []
@@ -41,7 +42,7 @@ def audit_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
     report = Report(
         title=f"Audit of {run.settings.model} on {run.settings.source_name}",
         verdict=findings.verdict,
-        tables=[*tables, _table("Cost", findings, _usage(run).metrics)],
+        tables=[*tables, _table("Cost", findings, usage.metrics)],
         charts=[_chart(name, found) for name, found in by_probe.items()],
         notes=[*findings.notes, *run.notes],
         transcripts=findings.transcripts,
