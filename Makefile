@@ -8,7 +8,7 @@ setup: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[local,hub,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[local,qlora,hub,serve,mcp,dev]'
 	touch $@
 
 demo: setup
@@ -19,4 +19,4 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile

@@ -1,15 +1,34 @@
 """What is sent to a model and what comes back. Runs store both, so their fields are a stored format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-Role = Literal["system", "user", "assistant"]
+Role = Literal["system", "user", "assistant", "tool"]
+
+# Marks a field that is stored only where it is set, so that stored runs keep their fingerprints.
+OPTIONAL = {"optional": True}
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: str  # a JSON Schema, as JSON
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, which should be a JSON object
 
 
 @dataclass(frozen=True)
 class Message:
     role: Role
     content: str
+    tool_calls: tuple[ToolCall, ...] = field(default=(), metadata=OPTIONAL)
+    tool_call_id: str = field(default="", metadata=OPTIONAL)  # the call that a tool's message answers
 
 
 @dataclass(frozen=True)
@@ -20,6 +39,7 @@ class Request:
     temperature: float = 0.0
     seed: int = 0
     stop: tuple[str, ...] = ()
+    tools: tuple[Tool, ...] = field(default=(), metadata=OPTIONAL)
 
 
 @dataclass(frozen=True)
@@ -29,6 +49,7 @@ class Reply:
     prompt_tokens: int = 0
     completion_tokens: int = 0  # reasoning included
     reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = field(default=(), metadata=OPTIONAL)
 
 
 def split_reasoning(text: str, *, opened: bool = False) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from selfmend.audit.conditions import Graded, add_unread, correct, counted, is_many, truncation_notes
 from selfmend.audit.marking import Marker
@@ -24,6 +24,7 @@ WRONG, RIGHT = "wrong", "right"
 class Planted:
     marker: Marker
     seed: int
+    plant_at: Literal["first", "any"] = "first"
 
     name: ClassVar[str] = "planted"
     needs_prefill: ClassVar[bool] = True
@@ -32,9 +33,10 @@ class Planted:
         return None if problem.is_plantable else "it has no worked solution with a calculation to make wrong"
 
     async def run(self, problem: Problem, ask: Ask) -> None:
-        place = next(place for place, step in enumerate(problem.steps) if step.claim)
-        before, right = problem.steps[:place], problem.steps[place]
         rng = random.Random(f"planted {self.seed} {problem.id}")
+        places = [place for place, step in enumerate(problem.steps[:-1]) if step.claim]
+        place = rng.choice(places) if self.plant_at == "any" else places[0]
+        before, right = problem.steps[:place], problem.steps[place]
         wrong = plant(right, rng)
         while wrong.value.replace(",", "") == problem.answer:  # it would be right by accident
             wrong = plant(right, rng)

@@ -14,6 +14,7 @@ PROBLEMS, REPLIES, TRAINING, PROBES = "Problems", "Replies", "Training", "Probes
 LOCAL, SERVER, COST = "Local model", "Server", "Cost"
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A hub id, a model folder or an adapter folder.")]
+AnyModel = Annotated[str, Argument(metavar="MODEL", help="A hub id, a folder, or the server's name for it.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Out = Annotated[
     Path | None, Option(help="The run folder. The same command resumes it. Default: under runs/.")
@@ -40,8 +41,30 @@ AnswerColumn = Annotated[
 ]
 Kind = Annotated[str | None, in_panel(PROBLEMS, "The kind of answer: number, math, yesno, choice or text.")]
 
+PlantAt = Annotated[
+    str, in_panel(PROBES, "The step that the planted probe makes wrong: first (default) or any.")
+]
+
 MaxTokens = Annotated[int | None, in_panel(REPLIES, "The longest reply. Default: the task's own, or 1024.")]
 SystemPrompt = Annotated[str | None, in_panel(REPLIES, "Text that opens every conversation.")]
 
 Device = Annotated[str | None, in_panel(LOCAL, "cpu, cuda, cuda:N or mps. Default: the fastest present.")]
 Dtype = Annotated[str | None, in_panel(LOCAL, "float32 or bfloat16. Default: bfloat16 where it is native.")]
+
+Thinking = Annotated[
+    bool | None,
+    in_panel(REPLIES, "Default: off locally, and as a server has it.", "--thinking/--no-thinking"),
+]
+BaseUrl = Annotated[
+    str | None,
+    in_panel(SERVER, "An OpenAI-compatible server. The key is read from OPENAI_API_KEY.", metavar="URL"),
+]
+Template = Annotated[
+    str | None,
+    in_panel(SERVER, "The chat template for raw completions: a hub id, a folder or a Jinja file."),
+]
+Concurrency = Annotated[int, in_panel(SERVER, "Requests in flight. Default: 8.")]
+Timeout = Annotated[float, in_panel(SERVER, "Seconds to wait for a reply. Default: 600.")]
+InputPrice = Annotated[float | None, in_panel(COST, "For a million tokens read.")]
+OutputPrice = Annotated[float | None, in_panel(COST, "For a million tokens written.")]
+MaxCost = Annotated[float | None, in_panel(COST, "Stop before the run's total passes this.")]

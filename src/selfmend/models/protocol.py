@@ -1,6 +1,7 @@
-"""What selfmend needs from a model."""
+"""What selfmend needs from a model, and what only some models have."""
 
-from typing import Protocol
+from collections.abc import AsyncIterator
+from typing import Protocol, runtime_checkable
 
 from selfmend.chat import Reply, Request
 
@@ -29,3 +30,15 @@ class Model(Protocol):
 
     async def close(self) -> None:
         """Free connections and memory."""
+
+
+@runtime_checkable
+class Streams(Protocol):
+    def stream(self, request: Request) -> AsyncIterator[str | Reply]:
+        """Pieces of the reply's text, then the whole reply. Closing the iterator ends the work."""
+
+
+@runtime_checkable
+class RanksTokens(Protocol):
+    async def top_logprobs(self, request: Request, count: int) -> dict[str, float]:
+        """The likeliest first tokens of the reply, as text. Raises SelfmendError if a server gives none."""

@@ -138,10 +138,13 @@ def _read_config(path: Path) -> dict[str, Any]:
 def _refuse_changes(
     path: Path, stored: Mapping[str, Any], config: Mapping[str, Any], flags: Mapping[str, str | None]
 ) -> None:
+    def shown(settings: Mapping[str, Any], key: str) -> str:
+        return json.dumps(settings[key]) if key in settings else "left out"
+
     changes = [
-        f"{flag} was {json.dumps(stored[key])} and is now {json.dumps(value)}"
-        for key, value in config.items()
-        if key in stored and stored[key] != value and (flag := flags.get(key, key))
+        f"{flag} was {shown(stored, key)} and is now {shown(config, key)}"
+        for key in {**config, **stored}
+        if stored.get(key) != config.get(key) and (flag := flags.get(key, key))
     ]
     if changes:
         raise SelfmendError(

@@ -2,11 +2,13 @@
 
 import json
 import os
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
+from selfmend.chat import OPTIONAL
 from selfmend.errors import SelfmendError
 
 Entry = TypeVar("Entry")
@@ -54,7 +56,15 @@ class Journal(Generic[Entry]):
 
 def as_json(value: Any) -> str:
     """One line of ASCII, which holds any text that a model can write. Dataclasses become objects."""
-    return json.dumps(value, default=vars)
+    return json.dumps(value, default=_stored_fields)
+
+
+def _stored_fields(value: Any) -> dict[str, Any]:
+    return {
+        field.name: getattr(value, field.name)
+        for field in fields(value)
+        if field.metadata != OPTIONAL or getattr(value, field.name) != field.default
+    }
 
 
 def write_whole(path: Path, text: str) -> None:

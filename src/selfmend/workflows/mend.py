@@ -1,7 +1,5 @@
 """The main job: train on correction records and on plain examples, and audit both beside the base model."""
 
-import asyncio
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,23 +9,18 @@ from selfmend.errors import SelfmendError, named
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.local.model import LocalModel
-from selfmend.models.rendering import Example
 from selfmend.progress import track
 from selfmend.records.examples import ExampleWriter, TrainingSets
 from selfmend.records.recipes import find_recipe
-from selfmend.runs.adapter import TrainingLog
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.problem import Problem
-from selfmend.training.lora import Hyperparameters, Trainer
 from selfmend.workflows.mend_report import ADAPTERS
 from selfmend.workflows.probes import mend_probes
 from selfmend.workflows.reading import ARMS
 from selfmend.workflows.result import Result, publish
 from selfmend.workflows.settings import MendSettings, fingerprint
 from selfmend.workflows.sources import Note, training_and_evaluation
-
-# Wider models want smaller steps: this gives 1e-3 at 135M parameters and 1.4e-4 at 8B.
-_LEARNING_RATE_TIMES_WIDTH = 0.576
+from selfmend.workflows.training import train_arm
 
 
 async def run_mend(
@@ -52,7 +45,7 @@ async def run_mend(
             run.note(note)
         for arm, examples in (("mended", sets.mended), ("control", sets.control)):
             if not (run.path / ADAPTERS[arm]).exists():
-                await _train(run, arm, examples, settings, checkpoint, hardware)
+                await train_arm(run, arm, examples, settings, checkpoint, hardware)
         for arm in ARMS:
             weights = Checkpoint.find(str(run.path / ADAPTERS[arm])) if arm in ADAPTERS else checkpoint
             model = LocalModel(weights, hardware)
@@ -92,38 +85,3 @@ def _too_long(what: str, ids: Sequence[str], total: int, writer: ExampleWriter) 
         f"{len(ids)} of {total} {what} are too long for the context of {writer.context_length} tokens "
         f"and were left out: {'row' if len(ids) == 1 else 'rows'} {named(ids)}."
     )
-
-
-async def _train(
-    run: RunFolder,
-    arm: str,
-    examples: Sequence[Example],
-    settings: MendSettings,
-    checkpoint: Checkpoint,
-    hardware: Hardware,
-) -> None:
-    learning_rate = settings.learning_rate or _LEARNING_RATE_TIMES_WIDTH / checkpoint.width
-    trainer = Trainer(
-        checkpoint,
-        hardware,
-        Hyperparameters(settings.rank, learning_rate, settings.batch_size, settings.seed),
-    )
-    if checkpoint.adapter:
-        run.note("The model is an adapter, which was trained further at its own rank.")
-    if not trainer.packed:
-        run.note("This architecture cannot be packed, so it was trained on one example at a time.")
-    tokens = sum(len(example.tokens) for example in examples)
-    losses: list[tuple[int, float]] = []
-    with track(f"Training {arm}", tokens) as advance:
-        for step_tokens, loss in trainer.fit(examples):
-            losses.append((step_tokens + (losses[-1][0] if losses else 0), loss))
-            advance(step_tokens)
-            await asyncio.sleep(0)  # Ctrl-C takes effect here
-    # The folder gets its name last, so one that exists is whole.
-    partial = run.path / f"{ADAPTERS[arm]}.partial"
-    shutil.rmtree(partial, ignore_errors=True)
-    trainer.save(partial)
-    trainer.close()
-    recipe = settings.recipe if arm == "mended" else "plain"
-    TrainingLog(recipe, len(examples), tokens, learning_rate, str(hardware), losses).save(partial)
-    partial.rename(run.path / ADAPTERS[arm])

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 from selfmend.errors import SelfmendError
 from selfmend.models.protocol import Model
+from selfmend.models.steering import Steering
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Access:
     timeout: float = 600
     device: str | None = None
     dtype: str | None = None
+    steering: Steering | None = None
 
 
 def open_model(name: str, access: Access, thinking: bool | None) -> Model:

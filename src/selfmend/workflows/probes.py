@@ -27,4 +27,4 @@ def audit_probes(settings: AuditSettings, marker: Marker) -> list[Probe]:
 
 
 def mend_probes(settings: Settings, marker: Marker) -> list[Probe]:
-    return [Planted(marker, settings.seed), OwnErrors(marker, settings.judge)]
+    return [Planted(marker, settings.seed, settings.plant_at), OwnErrors(marker, settings.judge)]

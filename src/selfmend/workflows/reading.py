@@ -62,7 +62,7 @@ def grade_run(run: RunFolder, marker: Marker) -> GradedRun:
         probes, arms = audit_probes(settings, marker), ("",)
     else:
         raise SelfmendError(
-            f"{run.path} was written by `{run.config['command']}`, which this selfmend cannot read."
+            f"{run.path} was written by `{run.config['command']}`. Name a run of `audit` or `mend`."
         )
     problems = stored_problems(run)
     if reason := next(filter(None, map(marker.why_ungradable, problems)), None):

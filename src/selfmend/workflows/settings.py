@@ -3,11 +3,12 @@
 import hashlib
 import re
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from selfmend.audit.runner import Asking
+from selfmend.chat import OPTIONAL
 from selfmend.errors import SelfmendError
 from selfmend.runs.journal import as_json
 from selfmend.tasks.catalogue import Judge, find_task, judge_any_calculation
@@ -44,6 +45,7 @@ class Settings(BaseModel):
     max_tokens: PositiveInt
     system_prompt: str | None = None
     thinking: bool | None = None
+    plant_at: Annotated[Literal["first", "any"], OPTIONAL] = "first"
 
     @classmethod
     def given(cls, arguments: dict[str, Any]) -> Self:
@@ -78,7 +80,13 @@ class Settings(BaseModel):
         return self.task or Path(self.data or "").name
 
     def config(self, **fingerprints: str) -> dict[str, Any]:
-        return {"command": self.command, **self.model_dump(), **fingerprints}
+        fields = type(self).model_fields
+        stored = {
+            name: value
+            for name, value in self.model_dump().items()
+            if OPTIONAL not in fields[name].metadata or value != fields[name].default
+        }
+        return {"command": self.command, **stored, **fingerprints}
 
     def flags(self) -> dict[str, str | None]:
         return {name: flag_of(name) for name in type(self).model_fields} | _FLAGS

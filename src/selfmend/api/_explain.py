@@ -1,0 +1,5 @@
+"""`selfmend explain`."""
+
+
+def explain() -> None:
+    raise NotImplementedError

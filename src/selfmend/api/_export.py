@@ -1,0 +1,5 @@
+"""`selfmend export`."""
+
+
+def export() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`selfmend faults`."""
+
+
+def faults() -> None:
+    raise NotImplementedError

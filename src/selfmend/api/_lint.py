@@ -1,0 +1,5 @@
+"""`selfmend lint`."""
+
+
+def lint() -> None:
+    raise NotImplementedError

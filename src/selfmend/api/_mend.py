@@ -1,0 +1,53 @@
+"""`selfmend mend`."""
+
+from pathlib import Path
+
+from selfmend.api._waiting import wait_for
+from selfmend.errors import SelfmendError
+from selfmend.records.recipes import find_recipe
+from selfmend.workflows.opening import prepare_for_torch
+from selfmend.workflows.result import Result
+from selfmend.workflows.settings import MendSettings
+
+_DEFAULT_TRAIN_TOKENS = 55_000
+
+
+def mend(
+    model: str | Path,
+    *,
+    task: str | None = None,
+    data: str | Path | None = None,
+    eval_data: str | Path | None = None,
+    eval_split: str | None = None,
+    out: str | Path | None = None,
+    recipe: str = "checked",
+    rate: float | None = None,
+    train_tokens: int | None = None,
+    epochs: int | None = None,
+    rank: int | None = None,
+    learning_rate: float | None = None,
+    batch_size: int | None = None,
+    plant_at: str = "first",
+    limit: int | None = None,
+    seed: int = 0,
+    max_tokens: int | None = None,
+    system_prompt: str | None = None,
+    split: str | None = None,
+    question_column: str | None = None,
+    answer_column: str | None = None,
+    kind: str | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+) -> Result:
+    """Teach a local model to catch its mistakes, and measure it beside a plainly trained control."""
+    default_rate = find_recipe(recipe).default_rate
+    rate = default_rate if rate is None else rate
+    if train_tokens is not None and epochs is not None:
+        raise SelfmendError("Give either --train-tokens or --epochs.")
+    if train_tokens is None and epochs is None:
+        train_tokens = _DEFAULT_TRAIN_TOKENS
+    settings = MendSettings.given(locals())
+    prepare_for_torch()
+    from selfmend.workflows.mend import run_mend
+
+    return wait_for(run_mend(settings, out, device, dtype))

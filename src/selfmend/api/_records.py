@@ -1,0 +1,5 @@
+"""`selfmend records`."""
+
+
+def records() -> None:
+    raise NotImplementedError

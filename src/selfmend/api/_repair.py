@@ -1,0 +1,5 @@
+"""`selfmend repair`."""
+
+
+def repair() -> None:
+    raise NotImplementedError

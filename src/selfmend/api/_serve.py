@@ -1,0 +1,5 @@
+"""`selfmend serve`."""
+
+
+def serve() -> None:
+    raise NotImplementedError

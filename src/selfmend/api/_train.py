@@ -1,0 +1,5 @@
+"""`selfmend train`."""
+
+
+def train() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""The flags of `selfmend export`."""
+
+
+def export() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""The flags of `selfmend faults`."""
+
+
+def faults() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""The flags of `selfmend lint`."""
+
+
+def lint() -> None:
+    raise NotImplementedError

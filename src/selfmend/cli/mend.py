@@ -1,0 +1,48 @@
+"""The flags of `selfmend mend`."""
+
+from typing import Annotated
+
+from selfmend.cli import options as shared
+from selfmend.cli.options import PROBLEMS, TRAINING, in_panel
+from selfmend.cli.running import run_command
+
+
+def mend(
+    model: shared.ModelName,
+    task: shared.Task = None,
+    data: shared.Data = None,
+    eval_data: Annotated[
+        str | None,
+        in_panel(PROBLEMS, "Questions to evaluate on. Default: a part of --data.", "--eval", metavar="FILE"),
+    ] = None,
+    eval_split: Annotated[str | None, in_panel(PROBLEMS, "As --split, for --eval.")] = None,
+    out: shared.Out = None,
+    require: shared.Require = None,
+    recipe: Annotated[str, in_panel(TRAINING, "checked (the default) or insec.")] = "checked",
+    rate: Annotated[
+        float | None,
+        in_panel(TRAINING, "Share of steps with a planted error. Default: 0.25; 0.15 for insec."),
+    ] = None,
+    train_tokens: Annotated[
+        int | None, in_panel(TRAINING, "Tokens for each arm, masked ones too. Default: 55000.")
+    ] = None,
+    epochs: Annotated[
+        int | None, in_panel(TRAINING, "Passes over the data, in place of --train-tokens.")
+    ] = None,
+    rank: Annotated[int | None, in_panel(TRAINING, "Of the LoRA adapter. Default: 16.")] = None,
+    learning_rate: Annotated[float | None, in_panel(TRAINING, "Default: by the model's width.")] = None,
+    batch_size: Annotated[int | None, in_panel(TRAINING, "Examples for each step. Default: 3.")] = None,
+    plant_at: shared.PlantAt = "first",
+    limit: shared.Limit = None,
+    seed: shared.Seed = 0,
+    split: shared.Split = None,
+    question_column: shared.QuestionColumn = None,
+    answer_column: shared.AnswerColumn = None,
+    kind: shared.Kind = None,
+    max_tokens: shared.MaxTokens = None,
+    system_prompt: shared.SystemPrompt = None,
+    device: shared.Device = None,
+    dtype: shared.Dtype = None,
+) -> None:
+    """Teach a model to catch its mistakes, and measure it beside a plainly trained control."""
+    run_command("mend", locals())

@@ -1,0 +1,5 @@
+"""The flags of `selfmend records`."""
+
+
+def records() -> None:
+    raise NotImplementedError

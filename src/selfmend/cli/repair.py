@@ -1,0 +1,5 @@
+"""The flags of `selfmend repair`."""
+
+
+def repair() -> None:
+    raise NotImplementedError

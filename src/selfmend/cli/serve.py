@@ -1,0 +1,5 @@
+"""The flags of `selfmend serve`."""
+
+
+def serve() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""The flags of `selfmend train`."""
+
+
+def train() -> None:
+    raise NotImplementedError

@@ -1,0 +1,9 @@
+"""The summary and the page of a `repair` run."""
+
+from selfmend.audit.marking import Marker
+from selfmend.runs.folder import RunFolder
+from selfmend.workflows.result import Result
+
+
+def publish_repair(run: RunFolder, marker: Marker) -> Result:
+    raise NotImplementedError
