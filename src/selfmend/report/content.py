@@ -40,6 +40,16 @@ class LineChart:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """A figure of a kind of its own: assets/KIND.html draws `data`, and assets/KIND.css styles it."""
+
+    title: str
+    kind: str
+    data: object
+    caption: str = ""
+
+
+@dataclass(frozen=True)
 class Report:
     title: str
     verdict: Sequence[str]  # the first sentence is the headline
@@ -49,3 +59,4 @@ class Report:
     transcripts: Sequence[Transcript] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
     next_command: str = ""
+    pictures: Sequence[Picture] = ()

@@ -13,7 +13,8 @@ from selfmend.report.text import figures, printable
 
 
 def render_page(report: Report) -> str:
-    style = _asset("page.css") + _asset("charts.css") + _asset("transcripts.css")
+    sheets = ["page", "charts", "transcripts", *dict.fromkeys(picture.kind for picture in report.pictures)]
+    style = "".join(_asset(f"{name}.css") for name in sheets)
     script = _asset("transcripts.js")
     plots = [charts.lay_out(chart) for chart in report.charts]
     shown, cap = transcripts.select(report.transcripts)
