@@ -1,0 +1,1 @@
+"""Run-time policies, which try to mend a reply without training the model and without the gold answer."""

@@ -1,0 +1,42 @@
+"""Read and count answers with no gold to compare them with."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from selfmend.chat import Reply
+from selfmend.grading import KINDS, Kind, grade, infer_kind
+from selfmend.grading.equivalence import same_value
+from selfmend.tasks.text_answers import grade_text, normalised
+
+ANSWER_KINDS = (*KINDS, "text")
+# The grader asks for a gold, but what it extracts never depends on which.
+_ANY_GOLD: dict[Kind, str] = {"number": "0", "math": "0", "yesno": "yes", "choice": "A"}
+
+
+def read_answer(reply: Reply, kind: str | None) -> str | None:
+    """With no kind, it is judged from the reply. Code has no answer that could be counted."""
+    return _read(reply.text, reply.truncated, kind)[0]
+
+
+def majority(replies: Sequence[Reply], kind: str | None) -> Reply:
+    """Replies with no answer have no vote. The earliest wins a tie."""
+    camps: dict[str, list[Reply]] = {}
+    for reply in replies:
+        answer, is_value = _read(reply.text, reply.truncated, kind)
+        if answer is not None:
+            equal = (other for other in camps if is_value and same_value(answer, other))
+            camps.setdefault(next(equal, answer), []).append(reply)
+    return max(camps.values(), key=len, default=replies)[0]
+
+
+@lru_cache(maxsize=1024)
+def _read(text: str, truncated: bool, kind: str | None) -> tuple[str | None, bool]:
+    """The answer, and whether it is a value that has other spellings."""
+    if kind == "code":
+        return None, False
+    stated = grade_text(text, "", truncated).extracted if kind in (None, "text") else None
+    likeliest = kind or (infer_kind(stated) if stated else "math")
+    for known, gold in _ANY_GOLD.items():
+        if known == likeliest and (answer := grade(text, gold, known, truncated=truncated).extracted):
+            return answer, known in ("number", "math")
+    return " ".join(normalised(stated)) if stated else None, False

@@ -1,0 +1,129 @@
+"""Find a policy by its name."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from selfmend.audit.cost import CostLimitReachedError
+from selfmend.chat import Reply, Request
+from selfmend.errors import SelfmendError
+from selfmend.repair import policies
+from selfmend.repair.answers import ANSWER_KINDS
+from selfmend.repair.conversation import Conversation, Generate, Verifier
+from selfmend.repair.plugins import Function, blamed, find_verifier, load_function, name_of
+from selfmend.repair.upturn import VARIANTS, Upturn
+
+SIMPLE = ("none", "vote", "wait", "reflect", "repeat", "backtrack", "retry")
+NEED_PREFILL = ("wait", "backtrack", "upturn-inline")
+MOST_DRAWS = 64
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags of the same names. Policies found with one Options share its encoder and verifier."""
+
+    votes: int = 5
+    retries: int = 4  # of backtrack and retry
+    repairs: int = 1  # of upturn, which votes on them
+    marker: str = "Wait,"
+    head: str | Path | None = None
+    encoder: str | None = None  # where the head's encoder is now, if it has moved
+    gate_threshold: float = 0.4
+    verifier: str | Function | None = None
+    kind: str | None = None  # of the answers; None judges it from each reply
+    device: str | None = None  # of the encoder
+    dtype: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("votes", "retries", "repairs"):
+            if not 1 <= getattr(self, name) <= MOST_DRAWS:
+                raise SelfmendError(f"--{name} must be from 1 to {MOST_DRAWS}.")
+        if not 0 <= self.gate_threshold <= 1:
+            raise SelfmendError("--gate-threshold must be from 0 to 1.")
+        if self.kind not in (None, *ANSWER_KINDS):
+            raise SelfmendError(f"Unknown --kind {self.kind!r}. Use one of: {', '.join(ANSWER_KINDS)}.")
+
+    @cached_property
+    def verify(self) -> Verifier | None:
+        return None if self.verifier is None else find_verifier(self.verifier)
+
+    @cached_property
+    def upturn(self) -> Upturn:
+        if self.head is None:
+            raise SelfmendError("upturn needs --head. `selfmend repair --policy upturn` trains and saves one.")
+        from selfmend.repair.head import Head, Scorer  # imports torch
+
+        head = Head.load(Path(self.head))
+        scorer = Scorer(head, head.open_encoder(self.encoder, self.device, self.dtype))
+        return Upturn(scorer.score, head.instruction, self.gate_threshold, self.repairs)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reply: Reply  # its text is the whole final turn, markup included
+    exchanges: tuple[tuple[Request, Reply], ...]  # with the model, in the order of their replies
+    prompt_tokens: int  # of every request, and all that the encoder read
+    completion_tokens: int
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    function: Callable[[Conversation], Awaitable[Reply]]
+    options: Options
+
+    @property
+    def needs_prefill(self) -> bool:
+        return self.name in NEED_PREFILL
+
+    async def apply(self, request: Request, generate: Generate, kind: str | None = None) -> Outcome:
+        """A first reply that calls a tool is no answer yet, and is passed on as it is."""
+        chat = Conversation(request, generate, kind or self.options.kind, self.options.verify)
+        calls_tool = request.tools and (await chat.first()).tool_calls
+        reply = await (chat.first() if calls_tool else self.function(chat))
+        written = sum(each.completion_tokens for _, each in chat.exchanges)
+        return Outcome(reply, tuple(chat.exchanges), chat.tokens - written, written)
+
+
+def find_policy(given: str | Function, options: Options) -> Policy:
+    """By name, as `module:function` or `file.py:function`, or the function itself."""
+    if options.verify is None and given == "retry":
+        raise SelfmendError("The retry policy needs --verifier: arithmetic, or your own file.py:function.")
+    built_in: dict[str, Callable[[Conversation], Awaitable[Reply]]] = {
+        "none": policies.none,
+        "vote": partial(policies.vote, votes=options.votes),
+        "wait": partial(policies.wait, marker=options.marker),
+        "reflect": policies.reflect,
+        "repeat": policies.repeat,
+        "backtrack": partial(policies.backtrack, retries=options.retries),
+        "retry": partial(policies.retry, retries=options.retries),
+    }
+    if not isinstance(given, str) or ":" in given:
+        function = load_function(given) if isinstance(given, str) else given
+        name = name_of(given).rpartition(":")[2]
+        if name in built_in or name in VARIANTS:
+            raise SelfmendError(f"{name} is the name of a built-in policy. Give your function another.")
+        return Policy(name, _guarded(name, function), options)
+    if given in VARIANTS:
+        return Policy(given, partial(options.upturn.repair, variant=given), options)
+    if given not in built_in:
+        raise SelfmendError(
+            f"Unknown policy {given!r}. Use one of: {', '.join([*SIMPLE, *VARIANTS])}; "
+            "or your own, as file.py:function."
+        )
+    return Policy(given, built_in[given], options)
+
+
+def _guarded(name: str, function: Function) -> Callable[[Conversation], Awaitable[Reply]]:
+    async def policy(chat: Conversation) -> Reply:
+        with blamed(f"The policy {name}", passed_on=(CostLimitReachedError,)):
+            if not inspect.isawaitable(started := function(chat)):
+                raise SelfmendError(f"The policy {name} must be defined as `async def {name}(chat)`.")
+            reply = await started
+        if not isinstance(reply, Reply | str):
+            raise SelfmendError(f"The policy {name} returned {reply!r:.60}. Return a reply or its text.")
+        return Reply(reply) if isinstance(reply, str) else reply
+
+    return policy

@@ -1,0 +1,118 @@
+"""What a policy is given: one request, and a way to ask the model. It holds no gold answer."""
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from selfmend.chat import Message, Reply, Request
+from selfmend.errors import SelfmendError
+from selfmend.repair.answers import majority, read_answer
+from selfmend.trace import close_cut_markup, strip
+
+SAMPLING_TEMPERATURE = 0.7
+
+Generate = Callable[[Request], Awaitable[Reply]]
+Verifier = Callable[[str, str], Awaitable[bool]]
+_Value = TypeVar("_Value")
+
+
+class Conversation:
+    """Users' policies call `question`, `first`, `ask`, `sample`, `answer`, `majority` and `verify`."""
+
+    def __init__(
+        self, request: Request, generate: Generate, kind: str | None = None, verifier: Verifier | None = None
+    ) -> None:
+        self.request = request
+        self.exchanges: list[tuple[Request, Reply]] = []
+        self.encoder_tokens = 0
+        self._generate = generate
+        self._kind = kind
+        self._verifier = verifier
+        self._first: Reply | None = None
+        self._first_lock = asyncio.Lock()
+        self._draws: Counter[Request] = Counter()
+
+    @property
+    def question(self) -> str:
+        """The user's last message."""
+        return next((turn.content for turn in reversed(self.request.messages) if turn.role == "user"), "")
+
+    @property
+    def sampling_temperature(self) -> float:
+        return self.request.temperature or SAMPLING_TEMPERATURE
+
+    @property
+    def tokens(self) -> int:
+        """All that the model and the encoder have read and written so far."""
+        replies = (reply for _, reply in self.exchanges)
+        return self.encoder_tokens + sum(reply.prompt_tokens + reply.completion_tokens for reply in replies)
+
+    async def first(self) -> Reply:
+        """The reply to the request as it came. It is asked for once."""
+        async with self._first_lock:
+            self._first = self._first or await self._exchange(self.request)
+        return self._first
+
+    async def ask(
+        self, *turns: str, prefill: str = "", temperature: float | None = None, stop: Sequence[str] = ()
+    ) -> Reply:
+        """Another reply, after `turns` of the assistant and the user by turns. Its text holds the prefill."""
+        if len(turns) % 2 or not all(isinstance(turn, str) for turn in turns):
+            raise SelfmendError("ask() takes texts in pairs: what the assistant said, then the user's turn.")
+        added = (Message("user" if index % 2 else "assistant", turn) for index, turn in enumerate(turns))
+        return await self.send(
+            replace(
+                self.request,
+                messages=(*self.request.messages, *added),
+                prefill=prefill if turns else self.request.prefill + prefill,
+                temperature=self.request.temperature if temperature is None else temperature,
+                stop=(*self.request.stop, *([stop] if isinstance(stop, str) else stop)),
+            ),
+            prefill,
+        )
+
+    async def sample(self, *turns: str, prefill: str = "", stop: Sequence[str] = ()) -> Reply:
+        """As `ask`, but never greedy, so that each call is a new draw."""
+        return await self.ask(*turns, prefill=prefill, temperature=self.sampling_temperature, stop=stop)
+
+    async def send(self, request: Request, opening: str = "") -> Reply:
+        """The nth draw of a request has one seed under every policy, so policies share their luck."""
+        if request.temperature:
+            self._draws[request] += 1
+            texts = [message.content for message in request.messages]
+            name = ascii((request.seed, texts, request.prefill, self._draws[request]))
+            request = replace(request, seed=int.from_bytes(hashlib.sha256(name.encode()).digest()[:4]) >> 1)
+        reply = await self._exchange(request)
+        return replace(reply, text=opening + reply.text)
+
+    def answer(self, reply: Reply) -> str | None:
+        """The answer that the reply commits to, if one can be read."""
+        return read_answer(reply, self._kind)
+
+    def majority(self, replies: Sequence[Reply]) -> Reply:
+        """A reply with the commonest answer. The earliest wins a tie."""
+        return majority(replies, self._kind)
+
+    async def verify(self, reply: Reply) -> bool | None:
+        """Whether the reply passes the user's verifier. None if there is no verifier."""
+        if self._verifier is None:
+            return None
+        return await self._verifier(self.question, strip(close_cut_markup(reply.text)))
+
+    async def _exchange(self, request: Request) -> Reply:
+        reply = await self._generate(request)
+        self.exchanges.append((request, reply))
+        return reply
+
+
+async def together(work: Iterable[Awaitable[_Value]]) -> list[_Value]:
+    """Raises a failure only when the rest have ended, so that no request is left running unseen."""
+    values = []
+    for result in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        values.append(result)
+    return values

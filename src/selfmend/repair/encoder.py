@@ -1,0 +1,72 @@
+"""The frozen encoder: a local model that reads a question and a reply, whichever model wrote it."""
+
+import threading
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from selfmend.chat import Message
+from selfmend.models.local.checkpoint import Checkpoint
+from selfmend.models.local.hardware import Hardware
+from selfmend.repair.cuts import find_cuts
+
+_LONGEST_WINDOW = 4096
+
+
+@dataclass(frozen=True)
+class Features:
+    """Each is a token's last hidden state, joined to the mean state of a stretch of the reply."""
+
+    whole: Tensor  # the last token, and the whole reply
+    at_cuts: dict[int, Tensor]  # the last token that is kept, and the first part that is dropped
+    tokens: int
+
+
+class Encoder:
+    def __init__(self, name: str, device: str | None = None, dtype: str | None = None) -> None:
+        self._checkpoint = Checkpoint.find(name)
+        self._hardware = Hardware.choose(device, dtype)
+        self._renderer = self._checkpoint.load_renderer(thinking=False)
+        self._lock = threading.Lock()
+        self.name = self._checkpoint.adapter or self._checkpoint.base
+        self.identity = self._checkpoint.fingerprint
+
+    def read(self, question: str, text: str) -> Features:
+        cuts = find_cuts(text)
+        with self._lock:
+            prompt = self._renderer.prompt([Message("user", question)])
+            encoded = self._renderer._tokenizer(
+                (prompt + text).encode(errors="replace").decode(),
+                add_special_tokens=False,
+                return_offsets_mapping=True,
+                verbose=False,
+            )
+            states = self._states(encoded["input_ids"])
+        starts = [start for start, _ in encoded["offset_mapping"]]
+        # A token that fuses a full stop with the line breaks after it counts as kept.
+        opening, *ends = (bisect_left(starts, len(prompt) + place) for place in (0, *cuts))
+
+        def joined(last: int, stretch: Tensor) -> Tensor:
+            return torch.cat([states[last - 1], stretch.sum(0) / max(1, len(stretch))])
+
+        dropped = pairwise([*ends, len(states)])
+        at_cuts = {cut: joined(end, states[end:after]) for cut, (end, after) in zip(cuts, dropped, strict=True)}
+        return Features(joined(len(states), states[opening:]), at_cuts, len(states))
+
+    def _states(self, tokens: list[int]) -> Tensor:
+        """A long text is read in windows, so the encoder's context need not match the reasoner's."""
+        windows = torch.tensor(tokens, device=self._hardware.device).split(
+            min(_LONGEST_WINDOW, self._checkpoint.context_length)
+        )
+        with torch.no_grad():
+            states = [self._model(window[None], use_cache=False).last_hidden_state[0] for window in windows]
+        return torch.cat(states).float().cpu()
+
+    @cached_property
+    def _model(self) -> Any:
+        return self._checkpoint.load_merged(self._hardware.device, self._hardware.dtype).base_model
