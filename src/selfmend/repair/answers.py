@@ -1,5 +1,6 @@
 """Read and count answers with no gold to compare them with."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -35,8 +36,15 @@ def _read(text: str, truncated: bool, kind: str | None) -> tuple[str | None, boo
     if kind == "code":
         return None, False
     stated = grade_text(text, "", truncated).extracted if kind in (None, "text") else None
-    likeliest = kind or (infer_kind(stated) if stated else "math")
+    likeliest = kind or _likeliest_kind(text, stated)
     for known, gold in _ANY_GOLD.items():
         if known == likeliest and (answer := grade(text, gold, known, truncated=truncated).extracted):
             return answer, known in ("number", "math")
     return " ".join(normalised(stated)) if stated else None, False
+
+
+def _likeliest_kind(text: str, stated: str | None) -> Kind:
+    if re.match(r"\W*(?:yes|no)[.,!*]", text, re.IGNORECASE):
+        return "yesno"
+    kind = infer_kind(stated) if stated else "math"
+    return "number" if kind == "math" and "\\" not in text else kind

@@ -52,7 +52,9 @@ class Options:
     @cached_property
     def upturn(self) -> Upturn:
         if self.head is None:
-            raise SelfmendError("upturn needs --head. `selfmend repair --policy upturn` trains and saves one.")
+            raise SelfmendError(
+                "upturn needs --head. `selfmend repair --policy upturn` trains and saves one."
+            )
         from selfmend.repair.head import Head, Scorer  # imports torch
 
         head = Head.load(Path(self.head))

@@ -1,7 +1,6 @@
 """The frozen encoder: a local model that reads a question and a reply, whichever model wrote it."""
 
 import threading
-from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -40,22 +39,19 @@ class Encoder:
         cuts = find_cuts(text)
         with self._lock:
             prompt = self._renderer.prompt([Message("user", question)])
-            encoded = self._renderer._tokenizer(
-                (prompt + text).encode(errors="replace").decode(),
-                add_special_tokens=False,
-                return_offsets_mapping=True,
-                verbose=False,
-            )
-            states = self._states(encoded["input_ids"])
-        starts = [start for start, _ in encoded["offset_mapping"]]
-        # A token that fuses a full stop with the line breaks after it counts as kept.
-        opening, *ends = (bisect_left(starts, len(prompt) + place) for place in (0, *cuts))
+            whole = (prompt + text).encode(errors="replace").decode()
+            states = self._states(self._renderer.encode(whole))
+            # So counted, a token that fuses a full stop with the line breaks after it is kept.
+            lengths = [len(self._renderer.encode(whole[: len(prompt) + place])) for place in (0, *cuts)]
+        opening, *ends = (min(length, len(states)) for length in lengths)
 
         def joined(last: int, stretch: Tensor) -> Tensor:
             return torch.cat([states[last - 1], stretch.sum(0) / max(1, len(stretch))])
 
         dropped = pairwise([*ends, len(states)])
-        at_cuts = {cut: joined(end, states[end:after]) for cut, (end, after) in zip(cuts, dropped, strict=True)}
+        at_cuts = {
+            cut: joined(end, states[end:after]) for cut, (end, after) in zip(cuts, dropped, strict=True)
+        }
         return Features(joined(len(states), states[opening:]), at_cuts, len(states))
 
     def _states(self, tokens: list[int]) -> Tensor:

@@ -31,7 +31,11 @@ class Network(nn.Module):
         super().__init__()
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
-        self.norm, self.inner, self.outer = nn.LayerNorm(width), nn.Linear(width, _HIDDEN), nn.Linear(_HIDDEN, 1)
+        self.norm, self.inner, self.outer = (
+            nn.LayerNorm(width),
+            nn.Linear(width, _HIDDEN),
+            nn.Linear(_HIDDEN, 1),
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         inner = self.inner(self.norm((features - self.centre) / self.scale))
@@ -63,7 +67,9 @@ class Head:
             with safe_open(path, "pt") as file:
                 about = json.loads(file.metadata()[_KEY])
                 if (found := about.pop("format")) > FORMAT:
-                    raise SelfmendError(f"{path} has format {found}, from a later selfmend. Upgrade to open it.")
+                    raise SelfmendError(
+                        f"{path} has format {found}, from a later selfmend. Upgrade to open it."
+                    )
                 weights = file.get_tensors()
             cut, gate = (Network(len(weights["cut.centre"])) for _ in range(2))
             nn.ModuleDict({"cut": cut, "gate": gate}).load_state_dict(weights)
@@ -78,7 +84,9 @@ class Head:
         try:
             encoder = Encoder(name or self.encoder, device, dtype)
         except SelfmendError as error:
-            raise SelfmendError(f"The head needs its encoder. If that moved, give --encoder. {error}") from None
+            raise SelfmendError(
+                f"The head needs its encoder. If that moved, give --encoder. {error}"
+            ) from None
         if encoder.identity != self.encoder_identity:
             raise SelfmendError(
                 f"{encoder.name} is not the encoder that this head was trained on ({self.encoder}, "

@@ -47,7 +47,9 @@ def find_verifier(given: str | Function) -> Verifier:
             verdict = await verdict if inspect.isawaitable(verdict) else verdict
         # An exit status of 0 or the text "failed" would be read the wrong way round. NumPy's is a bool too.
         if type(verdict).__name__ != "bool":
-            raise SelfmendError(f"The verifier {name_of(given)} returned {verdict!r:.60}. Return True or False.")
+            raise SelfmendError(
+                f"The verifier {name_of(given)} returned {verdict!r:.60}. Return True or False."
+            )
         return bool(verdict)
 
     return verify

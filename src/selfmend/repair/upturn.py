@@ -58,7 +58,9 @@ class Upturn:
         return scores if passed is False or scores.right < self.threshold else None
 
     async def _repair_at(self, chat: Conversation, kept: str, inline: bool = False) -> Reply:
-        repairs = await together(regenerate(chat, kept, self.instruction, inline) for _ in range(self.repairs))
+        repairs = await together(
+            regenerate(chat, kept, self.instruction, inline) for _ in range(self.repairs)
+        )
         passing: Sequence[Reply] = [reply for reply in repairs if await chat.verify(reply)]
         # The first reply comes last: it breaks a tie, and stands if no repair has an answer.
         return chat.majority(passing or [*repairs, await chat.first()])
