@@ -59,17 +59,21 @@ class Trace:
 class TraceWriter:
     """Builds a trace piece by piece, escaping any markup that the text holds literally."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, verbatim: bool = False) -> None:
+        """`verbatim` is for text that is escaped already, and whose opening white space is kept."""
+        self._verbatim = verbatim
         self._text = ""
         self._spans: list[Span] = []
 
     def write(self, kind: SpanKind, text: str, *, gap: str = " ", weight: float = 1.0) -> None:
         retracts = None
         if kind == "flag":
-            retracts = max(index for index, span in enumerate(self._spans) if span.kind == "mistake")
-        self._text += gap if self._spans else ""
+            retracts = next(i for i in reversed(range(len(self._spans))) if self._spans[i].kind == "mistake")
+        self._text += gap if self._spans or self._verbatim else ""
+        if self._verbatim and not text:
+            return
         start = len(self._text)
-        self._text += text if kind in ("check", "flag") else escape(text)
+        self._text += text if self._verbatim or kind in ("check", "flag") else escape(text)
         self._spans.append(Span(kind, start, len(self._text), weight, retracts))
 
     def finish(self) -> Trace:

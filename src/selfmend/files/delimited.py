@@ -1,22 +1,23 @@
 """CSV and TSV, with whichever separator the file was saved with."""
 
 import csv
-import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 
 from selfmend.errors import SelfmendError
 from selfmend.files.limits import MAX_BYTES
-from selfmend.files.row import Row
+from selfmend.files.row import OnBad, Row
 from selfmend.files.table import HEADER_WITHIN, Line, find_header, table_rows
 
 _SEPARATORS = ",\t;|"
+_LINE = re.compile(r".*\n|.+")
 
 
-def delimited_rows(text: str, name: str, expected: frozenset[str]) -> list[Row]:
+def delimited_rows(text: str, name: str, expected: frozenset[str], on_bad: OnBad) -> list[Row]:
     csv.field_size_limit(MAX_BYTES)  # the default is shorter than a long reply
     separator = max(_SEPARATORS, key=lambda candidate: _fit(text, candidate, expected))
-    return table_rows(list(_lines(text, name, separator, strict=True)), expected, separator)
+    return table_rows(list(_lines(text, name, separator, strict=True)), expected, separator, on_bad)
 
 
 def _fit(text: str, separator: str, expected: frozenset[str]) -> tuple[int, int]:
@@ -29,7 +30,8 @@ def _fit(text: str, separator: str, expected: frozenset[str]) -> tuple[int, int]
 
 
 def _lines(text: str, name: str, separator: str, *, strict: bool) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    lines = (line[0] for line in _LINE.finditer(text))  # StringIO would copy it, at four bytes a letter
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     number = 1
     try:
         for cells in reader:

@@ -19,6 +19,14 @@ def json_rows(text: str, name: str) -> list[Row]:
         placed = [(f"{name}, item {number}", item) for number, item in enumerate(items, 1)]
     else:
         placed = [(f"{name}, line {line}", value) for line, value in values]
+    return _rows(placed)
+
+
+def json_line_rows(line: str, name: str, number: int) -> list[Row]:
+    return _rows([(f"{name}, line {number}", value) for _, value in _values(line.rstrip(), name, number)])
+
+
+def _rows(placed: list[tuple[str, Any]]) -> list[Row]:
     for place, value in placed:
         if not isinstance(value, dict):
             raise SelfmendError(
@@ -27,9 +35,9 @@ def json_rows(text: str, name: str) -> list[Row]:
     return [Row(place, value) for place, value in placed if value]
 
 
-def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
+def _values(text: str, name: str, first_line: int = 1) -> Iterator[tuple[int, Any]]:
     decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
-    line, counted, end = 1, 0, 0
+    line, counted, end = first_line, 0, 0
     while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", counted, gap.end())
         counted = gap.end()
@@ -39,7 +47,7 @@ def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
             # A row that lacks its closing brace fails only where the next one opens.
             unclosed = text[counted] == "{" and error.colno == 1 and error.lineno == line + 1
             raise SelfmendError(
-                f"{name}, line {line if unclosed else error.lineno}: this is not valid JSON "
+                f"{name}, line {line if unclosed else first_line - 1 + error.lineno}: this is not valid JSON "
                 f"({'the row is not closed' if unclosed else f'{error.msg}: column {error.colno}'}). "
                 "Check its quotes, commas and brackets, and double each backslash."
             ) from error

@@ -3,7 +3,8 @@
 import difflib
 import gzip
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from selfmend.errors import SelfmendError
@@ -11,10 +12,10 @@ from selfmend.files import limits
 from selfmend.files.delimited import delimited_rows
 from selfmend.files.hub import hub_rows, is_hub_id, parquet_rows
 from selfmend.files.json_rows import json_rows
-from selfmend.files.row import Row, column_key
+from selfmend.files.row import OnBad, Row, column_key, refuse
 from selfmend.files.workbook import workbook_rows
 
-_JSON = (".jsonl", ".ndjson", ".json")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _DELIMITED = (".csv", ".tsv", ".txt")
 _WORKBOOK = (".xlsx", ".xlsm")
 
@@ -24,31 +25,52 @@ def read_rows(
     *,
     split: str | None = None,
     expected: Collection[str] = ("question", "response", "answer"),
+    on_bad: OnBad = refuse,
 ) -> list[Row]:
     """The rows of a file or a hub data set, of which there is at least one.
 
     `split` picks a sheet or a hub split. `expected` holds column names that a table is likely to have,
     which tell its header from a title and its sheet from a sheet of notes.
     """
-    path = Path(source).expanduser() if str(source).startswith("~/") else Path(source)
-    try:
+    path = as_path(source)
+    with reading(source):
         if path.is_dir():
             raise SelfmendError(f"{source} is a folder. Give one of the files in it.")
         if path.exists():
-            rows = _file_rows(path, split, frozenset(map(column_key, expected)))
+            rows = _file_rows(path, split, frozenset(map(column_key, expected)), on_bad)
         elif is_hub_id(str(source)):
             rows = hub_rows(str(source), split)
         else:
             raise SelfmendError(f"There is no file {source}. {_suggestion(path)}")
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise SelfmendError(f"Cannot read {source}: {reason}. Check the file, or save it again.") from error
     if not rows:
-        raise SelfmendError(f"{source} has no rows of data. A table needs a header and a row below it.")
+        raise no_rows(source)
     return rows
 
 
-def _file_rows(path: Path, split: str | None, expected: frozenset[str]) -> list[Row]:
+def as_path(source: str | Path) -> Path:
+    return Path(source).expanduser() if str(source).startswith("~/") else Path(source)
+
+
+@contextmanager
+def reading(source: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise SelfmendError(f"Cannot read {source}: {reason}. Check the file, or save it again.") from error
+
+
+def no_rows(source: str | Path) -> SelfmendError:
+    return SelfmendError(f"{source} has no rows of data. A table needs a header and a row below it.")
+
+
+def not_utf8(name: str, line: int) -> SelfmendError:
+    return SelfmendError(
+        f'{name}, line {line}: this is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).'
+    )
+
+
+def _file_rows(path: Path, split: str | None, expected: frozenset[str], on_bad: OnBad) -> list[Row]:
     limits.check_size(path.name, path.stat().st_size)
     suffix = path.suffix.lower()
     if suffix in _WORKBOOK:
@@ -60,8 +82,8 @@ def _file_rows(path: Path, split: str | None, expected: frozenset[str]) -> list[
     if suffix == ".gz":
         suffix = Path(path.stem).suffix.lower()
     if suffix in _DELIMITED:
-        return delimited_rows(_text(path), path.name, expected)
-    if suffix in _JSON or not suffix:  # a pipe has no suffix
+        return delimited_rows(_text(path), path.name, expected, on_bad)
+    if suffix in JSON_SUFFIXES or not suffix:  # a pipe has no suffix
         return json_rows(_text(path), path.name)
     raise SelfmendError(
         f"Cannot read {path.name}: unknown type. Save it as .jsonl, .json, .csv, .tsv, .xlsx or .parquet."
@@ -76,9 +98,7 @@ def _text(path: Path) -> str:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise SelfmendError(
-            f'{path.name}, line {line}: this is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).'
-        ) from error
+        raise not_utf8(path.name, line) from error
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

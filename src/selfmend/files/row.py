@@ -2,12 +2,19 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from selfmend.errors import SelfmendError
+
+OnBad = Callable[[SelfmendError], None]  # is given the fault of one row, which is then passed over
+
+
+def refuse(error: SelfmendError) -> None:
+    raise error
 
 
 @dataclass(frozen=True)

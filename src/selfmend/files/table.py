@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from selfmend.errors import SelfmendError
-from selfmend.files.row import Row, as_text, column_key
+from selfmend.files.row import OnBad, Row, as_text, column_key, refuse
 
 HEADER_WITHIN = 30  # filled rows
 
@@ -30,7 +30,9 @@ def find_header(lines: list[Line], expected: frozenset[str]) -> int:
     return next(index for index, width in enumerate(widths) if 2 * width > max(widths))
 
 
-def table_rows(lines: list[Line], expected: frozenset[str], separator: str = "") -> list[Row]:
+def table_rows(
+    lines: list[Line], expected: frozenset[str], separator: str = "", on_bad: OnBad = refuse
+) -> list[Row]:
     """`lines` holds no empty ones."""
     if not lines:
         return []
@@ -39,14 +41,17 @@ def table_rows(lines: list[Line], expected: frozenset[str], separator: str = "")
     names = _names(header)
     last_named = header.filled[-1]
     # Joined exports repeat their header.
-    body = [line for line in lines[start + 1 :] if line.cells != header.cells]
-    for line in body:
+    body = []
+    for line in (line for line in lines[start + 1 :] if line.cells != header.cells):
         filled = line.filled
         if separator and filled[-1] > last_named:
-            raise SelfmendError(
+            error = SelfmendError(
                 f"{line.place}: the value {line.cells[filled[-1]][:40]!r} is past the header's last column. "
                 f"Put double quotes around a value that holds {separator!r}, or give the column a name."
             )
+            on_bad(error)
+            continue
+        body.append(line)
         for index in filled:
             names.setdefault(index, f"column {index + 1}")
     columns = sorted(names.items())

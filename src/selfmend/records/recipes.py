@@ -15,8 +15,10 @@ StepWriter = Callable[[TraceWriter, Step, str, Step | None], None]
 
 @dataclass(frozen=True)
 class Recipe:
+    name: str
     write_step: StepWriter
     default_rate: float
+    checks_right_steps: bool = False  # so that they need evidence too
 
     def record(self, problem: Problem, rate: float, rng: random.Random) -> Trace:
         """The solution with an error planted in a share `rate` of the steps that can take one."""
@@ -57,8 +59,14 @@ def _checked(writer: TraceWriter, step: Step, evidence: str, wrong: Step | None)
         writer.write("check", check_tag(evidence, step.value, same=True))
 
 
-PLAIN = Recipe(_plain, default_rate=0.0)
-RECIPES = {"checked": Recipe(_checked, default_rate=0.25), "insec": Recipe(_insec, default_rate=0.15)}
+PLAIN = Recipe("plain", _plain, default_rate=0.0)
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("checked", _checked, default_rate=0.25, checks_right_steps=True),
+        Recipe("insec", _insec, default_rate=0.15),
+    )
+}
 
 
 def find_recipe(name: str) -> Recipe:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 _LONGEST_EXPRESSION = 200
@@ -72,20 +73,30 @@ def _expression_ending(text: str) -> str:
 
 def is_true(expression: str, written: str) -> bool | None:
     """Whether the expression gives `written`, rounded to its decimals. None if that cannot be told."""
-    if len(expression) > _LONGEST_EXPRESSION or len(written) > _LONGEST_NUMBER:
-        return None
-    try:
-        tree = ast.parse(expression.translate(_PYTHON_SIGNS).strip(), mode="eval").body
-        if not isinstance(tree, ast.BinOp):
-            return None
-        value = _evaluate(tree)
-    except (SyntaxError, ValueError, ZeroDivisionError):
+    value, stated = exact_value(expression), number_value(written)
+    if value is None or stated is None:
         return None
     decimals = len(written.partition(".")[2])
-    error = abs(value - Fraction(written.replace(",", "")))
+    error = abs(value - stated)
     if not decimals and 0 < error < 1:  # "7 / 2 = 3" may count whole things, or be a slip
         return None
     return error <= Fraction(1, 2 * 10**decimals)
+
+
+@lru_cache(maxsize=16)  # a calculation that has just been found is asked about again
+def exact_value(expression: str) -> Fraction | None:
+    """None for anything but plain arithmetic with at least one operation."""
+    if len(expression) > _LONGEST_EXPRESSION:
+        return None
+    try:
+        tree = ast.parse(expression.translate(_PYTHON_SIGNS).strip(), mode="eval").body
+        return _evaluate(tree) if isinstance(tree, ast.BinOp) else None
+    except (SyntaxError, ValueError, ZeroDivisionError):
+        return None
+
+
+def number_value(written: str) -> Fraction | None:
+    return Fraction(written.replace(",", "")) if len(written) <= _LONGEST_NUMBER else None
 
 
 def _evaluate(node: ast.expr) -> Fraction:

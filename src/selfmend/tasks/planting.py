@@ -1,12 +1,16 @@
 """Plant a plausible error in a step."""
 
 import random
+import re
 from dataclasses import replace
 from decimal import Decimal
 
-from selfmend.tasks.problem import Step
+from selfmend.tasks.calculations import NUMBER
+from selfmend.tasks.problem import Claim, Step
 
 _CONFUSION_SHARE = 0.3
+_NUMBER = re.compile(NUMBER)
+_DRAWS_FOR_A_LOOKALIKE = 20
 
 
 def plant(step: Step, rng: random.Random) -> Step:
@@ -14,10 +18,46 @@ def plant(step: Step, rng: random.Random) -> Step:
     claim = step.claim
     if claim is None:
         raise ValueError(f"No value to replace in {step.text!r}")
+    if claim.rule:
+        wrong = rng.choice(claim.confusions) if claim.confusions else _with_lookalike(step.value, rng)
+        return _rewritten(step, claim, wrong)
     confused = claim.confusions and rng.random() < _CONFUSION_SHARE
     wrong = rng.choice(claim.confusions) if confused else wrong_value(step.value, rng)
     text = step.text[: claim.start] + wrong + step.text[claim.end :]
     return replace(step, text=text, claim=replace(claim, end=claim.start + len(wrong)))
+
+
+def _rewritten(step: Step, claim: Claim, wrong: str) -> Step:
+    text, start = step.text, claim.start
+    for left, right in sorted(((claim.start, claim.end), *claim.echoes), reverse=True):
+        new = wrong if text[left:right] == step.value else wrong.replace(",", "")
+        text = text[:left] + new + text[right:]
+        start += len(new) - (right - left) if left < claim.start else 0
+    return Step(text, Claim(start, start + len(wrong), claim.evidence, rule=claim.rule), step.gap)
+
+
+def _with_lookalike(value: str, rng: random.Random) -> str:
+    """`value` with another number in it, if possible as long and as round as the right one."""
+    number = _NUMBER.search(value)
+    assert number is not None
+    for _ in range(_DRAWS_FOR_A_LOOKALIKE):
+        wrong = wrong_value(number[0], rng)
+        if _look(wrong) == _look(number[0]):
+            break
+    return value[: number.start()] + wrong + value[number.end() :]
+
+
+def _look(number: str) -> tuple[object, ...]:
+    digits = number.rstrip("0")
+    is_long = len(digits) > 1
+    # "1 apples" would give itself away.
+    return (
+        len(number),
+        len(digits),
+        number == "1",
+        is_long and digits[-1] == "5",
+        is_long and digits[-1] in "2468",
+    )
 
 
 def wrong_value(value: str, rng: random.Random) -> str:

@@ -1,8 +1,9 @@
 """A problem and its worked solution. Runs store problems, so these fields are part of the run format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from selfmend.chat import OPTIONAL
 from selfmend.grading import Kind
 
 Split = Literal["training", "development", "evaluation"]
@@ -16,6 +17,8 @@ class Claim:
     end: int
     evidence: str  # derives the value again without reading it: "1 hour has 60 minutes"
     confusions: tuple[str, ...] = ()  # wrong values that are tempting here
+    rule: str = field(default="", metadata=OPTIONAL)  # that found it in a chat, where a value may be words
+    echoes: tuple[tuple[int, int], ...] = field(default=(), metadata=OPTIONAL)  # where the value is repeated
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,76 @@
+"""An example of training data, whichever form its file had."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from selfmend.chat import Message, Tool
+from selfmend.trace import MARKUP_VERSION, Span, Trace
+
+RECORD_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """What `selfmend records` adds to a chat."""
+
+    recipe: str
+    spans: tuple[Span, ...]  # cover every assistant message, in order; `retracts` indexes this tuple
+    errors: tuple[str, ...] = ()  # for each mistake, the rule that made it, or "teacher"
+    teacher: str = ""  # the model that wrote some of its errors or checks
+    format: int = RECORD_FORMAT
+    markup: int = MARKUP_VERSION
+
+
+@dataclass(frozen=True)
+class Chat:
+    id: str  # the position among the file's rows, from 1
+    place: str  # "train.jsonl, line 7"
+    messages: tuple[Message, ...]  # at least one is the assistant's, and the first is not
+    tool_specs: tuple[Mapping[str, Any], ...] = ()  # in OpenAI's form
+    columns: Mapping[str, Any] = field(default_factory=dict)  # the user's others
+    extras: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)  # a message's other keys, by index
+    record: Record | None = None
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        functions = (spec["function"] for spec in self.tool_specs)
+        return tuple(
+            Tool(f["name"], f.get("description") or "", json.dumps(f.get("parameters") or {}))
+            for f in functions
+        )
+
+    @property
+    def replies(self) -> list[int]:
+        """The assistant messages that are trained on: all but those of a prompt, or with weight 0."""
+        return [
+            index
+            for index, message in enumerate(self.messages)
+            if message.role == "assistant" and self.extras.get(index, {}).get("weight") != 0
+        ]
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        """What sets the loss. A plain chat has spans only where a whole message is left out of it."""
+        if self.record:
+            return self.record.spans
+        return tuple(
+            Span("step", 0, len(message.content), 0.0, message=index)
+            for index, message in enumerate(self.messages)
+            if message.role == "assistant" and index not in self.replies
+        )
+
+    def trace(self, index: int) -> Trace:
+        spans = tuple(span for span in self.spans if span.message == index)
+        return Trace(self.messages[index].content, spans)
+
+    def clean(self) -> "Chat":
+        """The example that a record was made from. Any other chat is its own."""
+        if not self.record:
+            return self
+        messages = tuple(
+            replace(message, content=self.trace(index).stripped()) if message.role == "assistant" else message
+            for index, message in enumerate(self.messages)
+        )
+        return replace(self, messages=messages, record=None)
