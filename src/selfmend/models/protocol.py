@@ -1,7 +1,9 @@
 """What selfmend needs from a model, and what only some models have."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Protocol, runtime_checkable
+
+import numpy as np
 
 from selfmend.chat import Reply, Request
 
@@ -42,3 +44,11 @@ class Streams(Protocol):
 class RanksTokens(Protocol):
     async def top_logprobs(self, request: Request, count: int) -> dict[str, float]:
         """The likeliest first tokens of the reply, as text. Raises SelfmendError if a server gives none."""
+
+
+def added_up(ranked: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """Log-probabilities by text, since several tokens can read the same."""
+    found: dict[str, float] = {}
+    for text, logprob in ranked:
+        found[text] = float(np.logaddexp(found.get(text, -np.inf), logprob))
+    return found

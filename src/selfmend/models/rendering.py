@@ -1,14 +1,18 @@
 """The one renderer: conversations to tokens, for sampling and for training alike."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from jinja2 import TemplateError
 
-from selfmend.chat import Message
-from selfmend.errors import SelfmendError
-from selfmend.trace import Trace
+from selfmend.chat import Message, Tool, ToolCall
+from selfmend.errors import SelfmendError, UnanswerableError
+from selfmend.models.tool_text import IN_PROMPT_NOTE, read_calls, with_tools_in_prompt
+from selfmend.models.turns import FOLD_NOTE, fold_system, tool_specifications, turns
+from selfmend.trace import Span, Trace
 
 _SENTINEL = "\ue000"  # a private-use character, to find a message in a rendered template
 _PLAIN_TEMPLATE = (
@@ -25,9 +29,14 @@ class Example:
     weights: list[float]  # of each token in the loss
 
 
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many items both open with."""
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
+
+
 class Renderer:
     def __init__(self, tokenizer: Any, *, thinking: bool = False, end_tokens: Collection[int] = ()) -> None:
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
         self._thinking = thinking
         self._template = None if tokenizer.chat_template else _PLAIN_TEMPLATE
         self.notes: list[str] = []
@@ -37,15 +46,9 @@ class Renderer:
         self.end_tokens = {*end_tokens, tokenizer.eos_token_id, self.encode(self._end_of_turn)[-1]} - {None}
         self._has_system_role = self._keeps_system_message()
 
-    def prompt(self, messages: Sequence[Message], prefill: str = "") -> str:
+    def prompt(self, messages: Sequence[Message], prefill: str = "", tools: Sequence[Tool] = ()) -> str:
         """The prefill is appended after rendering, because templates trim and rewrite a last message."""
-        if messages[0].role == "system" and not self._has_system_role:
-            system, first, *rest = messages
-            messages = [Message("user", f"{system.content}\n\n{first.content}"), *rest]
-            note = "The chat template has no system role, so the system prompt opens the first user turn."
-            if note not in self.notes:
-                self.notes.append(note)
-        text = self._render(messages, add_generation_prompt=True)
+        text = self._render(*self._adapted(messages, tools), add_generation_prompt=True)
         if not self._thinking and text.rstrip().endswith("<think>"):
             text += "</think>\n\n"
         return text + prefill
@@ -56,14 +59,61 @@ class Renderer:
         return opened and "</think>" not in prefill
 
     def example(self, messages: Sequence[Message], reply: Trace) -> Example:
+        return self._tokenised(
+            *self._weighted_turn(messages, Message("assistant", reply.text), reply.spans, ())
+        )
+
+    def conversation(
+        self, messages: Sequence[Message], spans: Sequence[Span], tools: Sequence[Tool] = ()
+    ) -> list[Example]:
+        """Each assistant turn follows the very prompt that sampling would give it.
+
+        That is one example, unless the template rewrites earlier turns. Text outside a span has weight 1.
+        """
+        runs: list[tuple[str, list[float]]] = []
+        for place, message in enumerate(messages):
+            own = [span for span in spans if span.message % len(messages) == place]
+            if message.role != "assistant" or not place:
+                continue
+            text, weights = self._weighted_turn(messages[:place], message, own, tools)
+            if runs and text.startswith(runs[-1][0]):
+                earlier = runs.pop()[1]
+                weights[: len(earlier)] = earlier
+            runs.append((text, weights))
+        examples = [self._tokenised(text, weights) for text, weights in runs]
+        return [example for example in examples if any(example.weights[1:])]
+
+    def _weighted_turn(
+        self, history: Sequence[Message], reply: Message, spans: Sequence[Span], tools: Sequence[Tool]
+    ) -> tuple[str, list[float]]:
+        """The text up to the end of a reply, and the weight of each character."""
+        prompt = self.prompt(history, tools=tools)
+        weights = [0.0] * len(prompt)
+        for span in spans:
+            written = len(weights) - len(prompt)
+            gap = reply.content[written : span.start]
+            weights += [1.0 if gap.strip() else span.weight] * len(gap)
+            weights += [span.weight] * (span.end - span.start)
+        text = prompt + self._written(history, reply, tools) + self._end_of_turn
+        # A reply that is masked whole, as one within a prompt is, has its end and its calls masked too.
+        masked = sum(span.end - span.start for span in spans if not span.weight)
+        untrained = bool(spans) and masked == len(reply.content)
+        return text, weights + [0.0 if untrained else 1.0] * (len(text) - len(weights))
+
+    def _written(self, history: Sequence[Message], reply: Message, tools: Sequence[Tool]) -> str:
+        """A reply with its tool calls, as the model would write it."""
+        if not reply.tool_calls:
+            return reply.content
+        if not self._takes_tools:
+            return with_tools_in_prompt([reply], ())[0].content
+        whole = self._render(*self._adapted([*history, replace(reply, content="")], tools))
+        prompt = self.prompt(history, tools=tools)
+        calls = whole[shared_length(whole, prompt) :].rstrip().removesuffix(self._end_of_turn)
+        return "\n".join(filter(None, (reply.content, calls)))
+
+    def _tokenised(self, text: str, by_character: Sequence[float]) -> Example:
         """Tokenised once and masked by character offsets, since tokens merge across any boundary."""
-        prompt = self.prompt(messages)
-        by_character = [0.0] * len(prompt)
-        for span in reply.spans:
-            by_character += [span.weight] * (len(prompt) + span.end - len(by_character))
-        text = prompt + reply.text + self._end_of_turn
-        by_character += [1.0] * (len(text) - len(by_character))
-        encoded = self._tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
         weights = []
         for start, end in encoded["offset_mapping"]:
             # Any masked character masks a token, but the white space that it carries has no say.
@@ -73,40 +123,74 @@ class Renderer:
 
     def encode(self, text: str) -> list[int]:
         # The template has written any BOS already.
-        return list(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+        return list(self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
     def decode(self, prompt: Sequence[int], new: Sequence[int]) -> str:
         """Decoded after the prompt's last tokens, as some tokenizers drop a space that comes first."""
         context = list(prompt[-4:])
         before, after = (
-            str(self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+            str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
             for tokens in (context, [*context, *new])
         )
         return after[len(before) :]
 
-    def _render(self, messages: Sequence[Message], add_generation_prompt: bool) -> str:
-        return str(
-            self._tokenizer.apply_chat_template(
-                [{"role": message.role, "content": message.content} for message in messages],
-                chat_template=self._template,
-                tokenize=False,
-                add_generation_prompt=add_generation_prompt,
-                enable_thinking=self._thinking,
+    def _adapted(
+        self, messages: Sequence[Message], tools: Sequence[Tool]
+    ) -> tuple[Sequence[Message], Sequence[Tool]]:
+        """What the template would drop or refuse is moved to where it takes it."""
+        if (tools or any(m.tool_calls or m.role == "tool" for m in messages)) and not self._takes_tools:
+            messages, tools = with_tools_in_prompt(messages, tools), ()
+            self._note(IN_PROMPT_NOTE)
+        if messages[0].role == "system" and not self._has_system_role:
+            messages = fold_system(messages)
+            self._note(FOLD_NOTE)
+        return messages, tools
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+    def _render(
+        self, messages: Sequence[Message], tools: Sequence[Tool] = (), *, add_generation_prompt: bool = False
+    ) -> str:
+        try:
+            return str(
+                self.tokenizer.apply_chat_template(
+                    turns(messages, for_template=True),
+                    tools=tool_specifications(tools) or None,
+                    chat_template=self._template,
+                    tokenize=False,
+                    add_generation_prompt=add_generation_prompt,
+                    enable_thinking=self._thinking,
+                )
             )
-        )
+        except (TemplateError, TypeError) as error:
+            raise UnanswerableError(f"The chat template refuses this conversation: {error}") from None
+
+    @cached_property
+    def _takes_tools(self) -> bool:
+        """Whether the template shows tools, and writes a call in a form that can be read back."""
+        tool = Tool("look_up", _SENTINEL, '{"type": "object", "properties": {}}')
+        call = ToolCall("c00000000", "called", '{"word": "a"}')
+        try:
+            text = self._render([Message("user", "Hello"), Message("assistant", "", (call,))], [tool])
+        except UnanswerableError:
+            return False
+        return tool.name in text and call.name in (found.name for found in read_calls(text)[1])
 
     def _find_end_of_turn(self) -> str:
         """What follows a reply, up to the special token that closes it."""
-        turns = [Message("user", "Hello"), Message("assistant", _SENTINEL)]
-        after = self._render(turns, add_generation_prompt=False).rpartition(_SENTINEL)[2]
-        special = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        after = self._render([Message("user", "Hello"), Message("assistant", _SENTINEL)]).rpartition(
+            _SENTINEL
+        )[2]
+        special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         ends = [after.index(token) + len(token) for token in special if token in after]
-        if not ends and not self._tokenizer.eos_token:
+        if not ends and not self.tokenizer.eos_token:
             raise SelfmendError("The tokenizer has no token that ends a reply. Set its eos_token.")
-        return after[: min(ends)] if ends else str(self._tokenizer.eos_token)
+        return after[: min(ends)] if ends else str(self.tokenizer.eos_token)
 
     def _keeps_system_message(self) -> bool:
         try:
-            return _SENTINEL in self._render([Message("system", _SENTINEL), Message("user", "Hello")], True)
-        except TemplateError:
+            return _SENTINEL in self._render([Message("system", _SENTINEL), Message("user", "Hello")])
+        except UnanswerableError:
             return False

@@ -10,11 +10,12 @@ from functools import cached_property, partial
 
 from selfmend.chat import Message, Reply, Request, split_reasoning
 from selfmend.errors import SelfmendError
-from selfmend.models.server_dialect import FOLD_NOTE, Dialect, fold_system, turns
+from selfmend.models.server_dialect import Dialect
 from selfmend.models.server_http import Connection, Json, RejectedError
 from selfmend.models.server_prefill import DENSE, ONE_TOKEN, Send, examine, sample
-from selfmend.models.server_response import Completion, Reader, continuation_logprob
+from selfmend.models.server_response import Completion, Reader, continuation_logprob, first_token_logprobs
 from selfmend.models.server_template import ChatTemplate, find_template
+from selfmend.models.turns import FOLD_NOTE, fold_system, tool_specifications, turns
 
 _CHAT, _RAW = "/chat/completions", "/completions"
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
@@ -80,6 +81,8 @@ class ServerModel:
     async def generate(self, request: Request) -> Reply:
         if not request.prefill:
             return self._reply(request, await self._chat({}, request), "")
+        if request.tools:
+            raise SelfmendError("A served model cannot be given both tools and a prefill.")
         route = await self._prefill_route()
         if isinstance(route, str):
             raise SelfmendError(route)
@@ -107,6 +110,21 @@ class ServerModel:
             raise SelfmendError(f"The server gave no log-probabilities for the prompt. {fix}")
         return logprob
 
+    async def top_logprobs(self, request: Request, count: int) -> dict[str, float]:
+        fix = "Use a server that gives them, such as vLLM or llama.cpp, or load the model locally."
+        if request.prefill:
+            raise SelfmendError("A server's log-probabilities are read only at the start of a reply.")
+        once = replace(request, max_tokens=1, temperature=0, stop=())
+        try:
+            completion = await self._chat({"logprobs": True, "top_logprobs": count}, once)
+        except RejectedError as error:
+            raise SelfmendError(
+                f"The server refuses log-probabilities (HTTP {error.status}). {fix}"
+            ) from None
+        if not (found := first_token_logprobs(completion)):
+            raise SelfmendError(f"The server gave no log-probabilities. {fix}")
+        return found
+
     async def close(self) -> None:
         await self._connection.close()
 
@@ -125,7 +143,8 @@ class ServerModel:
             self._notes.add("Null content that the server repeated was taken as an empty reply.")
         if reasoning and self._thinking is False:
             self._notes.add("The model reasoned although the server was asked to turn thinking off.")
-        return Reply(text[:end], completion.truncated and end is None, read, written, reasoning)
+        truncated = completion.truncated and end is None
+        return Reply(text[:end], truncated, read, written, reasoning, completion.tool_calls)
 
     async def _send(self, path: str, request: Request, fields: Callable[[Dialect], Json]) -> Completion:
         dialect = first = self._dialects[path]
@@ -146,9 +165,9 @@ class ServerModel:
     async def _chat(self, extra: Json, request: Request) -> Completion:
         def fields(dialect: Dialect) -> Json:
             messages = fold_system(request.messages) if dialect.folds_system else request.messages
-            if not request.prefill:
-                return {"messages": turns(messages)}
-            return {"messages": turns([*messages, Message("assistant", request.prefill)]), **extra}
+            opened = [Message("assistant", request.prefill)] if request.prefill else []
+            tools = {"tools": tool_specifications(request.tools)} if request.tools else {}
+            return {"messages": turns([*messages, *opened]), **tools, **extra}
 
         return await self._send(_CHAT, request, fields)
 

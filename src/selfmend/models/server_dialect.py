@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from selfmend.chat import Message, Request
+from selfmend.chat import Request
 from selfmend.models.server_http import Json, RejectedError
+from selfmend.models.turns import FOLD_NOTE
 
 # Servers cut the tail of the distribution by default, each in its own way.
 _PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
@@ -18,8 +18,6 @@ _OPTIONAL = {"temperature", "top_p", "seed", "stop", *_EXTENSIONS}
 
 _UNKNOWN_FIELD = re.compile(r"unknown|unexpected|unrecogni[sz]ed|unsupported|extra|not permitted", re.I)
 _NO_SYSTEM = re.compile(r"\bsystem\b|developer instruction|roles must alternate", re.I)
-
-FOLD_NOTE = "The chat template has no system role, so the system prompt opens the first user turn."
 
 
 @dataclass(frozen=True)
@@ -77,18 +75,3 @@ class Dialect:
         if self.refused >= _THINKING:
             notes.append("The server has no switch for thinking, so its default applies.")
         return notes
-
-
-def fold_system(messages: Sequence[Message]) -> list[Message]:
-    """The same conversation with its instructions at the start of the first user turn."""
-    instructions = [message.content for message in messages if message.role == "system"]
-    rest = [message for message in messages if message.role != "system"]
-    if not instructions:
-        return rest
-    if rest and rest[0].role == "user":
-        instructions.append(rest.pop(0).content)
-    return [Message("user", "\n\n".join(instructions)), *rest]
-
-
-def turns(messages: Sequence[Message]) -> list[Json]:
-    return [{"role": message.role, "content": message.content} for message in messages]

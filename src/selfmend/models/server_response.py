@@ -1,8 +1,11 @@
 """Tell a reply from a failure that came with HTTP 200."""
 
+import json
 from dataclasses import dataclass
 
+from selfmend.chat import ToolCall
 from selfmend.errors import UnanswerableError
+from selfmend.models.protocol import added_up
 from selfmend.models.server_http import Json, TransientError
 
 NULLS_TO_BELIEVE = 5
@@ -19,6 +22,7 @@ class Completion:
     completion_tokens: int | None = None
     logprobs: object = None
     null: bool = False
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 class Reader:
@@ -46,7 +50,8 @@ class Reader:
             text = _text(message.get("refusal"))
         reasoning = _text(message.get("reasoning_content")) or _text(message.get("reasoning")) or ""
         written = _count(usage.get("completion_tokens"))
-        null = text is None and not reasoning and finish != "length"
+        calls = _tool_calls(message.get("tool_calls"))
+        null = text is None and not reasoning and not calls and finish != "length"
         if null:
             # A model that ends its turn at once, as it does after an error that it overlooks, gets null from
             # some servers. So does a lost reply. Only the first repeats.
@@ -56,7 +61,7 @@ class Reader:
                 raise TransientError("answered with null content", wait=0 if plausible else None)
         read = _count(usage.get("prompt_tokens")) or None
         return Completion(
-            text or "", reasoning, finish == "length", read, written, choice.get("logprobs"), null
+            text or "", reasoning, finish == "length", read, written, choice.get("logprobs"), null, calls
         )
 
 
@@ -81,6 +86,30 @@ def continuation_logprob(completion: Completion, prompt: str, continuation: str)
             total += value
         position += len(token)
     return total
+
+
+def first_token_logprobs(completion: Completion) -> dict[str, float]:
+    """Tokens that read the same are added up."""
+    match completion.logprobs:
+        case {"content": [{"top_logprobs": list(ranked)}, *_]}:
+            pass
+        case _:
+            return {}
+    return added_up(
+        (entry["token"], entry["logprob"])
+        for entry in map(_mapping, ranked)
+        if isinstance(entry.get("token"), str) and isinstance(entry.get("logprob"), int | float)
+    )
+
+
+def _tool_calls(listed: object) -> tuple[ToolCall, ...]:
+    calls = []
+    for number, call in enumerate(map(_mapping, listed if isinstance(listed, list) else ())):
+        function = _mapping(call.get("function"))
+        arguments = function.get("arguments") or "{}"
+        written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        calls.append(ToolCall(str(call.get("id") or f"call{number}"), str(function.get("name")), written))
+    return tuple(calls)
 
 
 def _mapping(value: object) -> Json:

@@ -14,7 +14,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from selfmend.chat import Message
 from selfmend.errors import SelfmendError
-from selfmend.models.server_dialect import fold_system, turns
+from selfmend.models.turns import fold_system, turns
 
 _FILES = ["tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"]
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")

@@ -26,6 +26,8 @@ def open_model(name: str, access: Access, thinking: bool | None) -> Model:
     if access.base_url:
         if access.device or access.dtype:
             raise SelfmendError("--device and --dtype are for local models. Leave them out with --base-url.")
+        if access.steering:
+            raise SelfmendError("Steering needs hidden states, which a server hides. Load the model locally.")
         from selfmend.models.server import ServerModel
 
         return ServerModel(
@@ -43,9 +45,9 @@ def open_model(name: str, access: Access, thinking: bool | None) -> Model:
     from selfmend.models.local.hardware import Hardware
     from selfmend.models.local.model import LocalModel
 
-    return LocalModel(
-        Checkpoint.find(name), Hardware.choose(access.device, access.dtype), thinking=bool(thinking)
-    )
+    hardware = Hardware.choose(access.device, access.dtype)
+    model = LocalModel(Checkpoint.find(name), hardware, thinking=bool(thinking))
+    return model.steered(access.steering) if access.steering else model
 
 
 def prepare_for_torch() -> None:

@@ -1,82 +1,111 @@
 """Two ways to answer many requests at once."""
 
-from collections import deque
-from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import GenerationConfig
 
+from selfmend.models.local.blocks import steered
 from selfmend.models.local.cache import CachedPieces, Piece, SlotCache
-from selfmend.models.local.generation import Generation, advance_all
+from selfmend.models.local.generation import Generation, Job, Reading, advance_all
 from selfmend.models.local.packing import packed_logits
 
 _PLAIN_BATCH = 16
+_WORTH_WAITING_FOR = 8  # tokens that another job is about to put in the cache
 _MOST_PATHS = 500_000  # about 50 MB
 
 
 class ContinuousBatcher:
-    """Requests leave and join at every token. A prefix in the cache is not computed again."""
+    """Jobs leave and join at every token. A prefix in the cache is not computed again."""
 
     def __init__(self, model: Any, cache: SlotCache, tokens_per_pass: int) -> None:
-        self.waiting: deque[Generation] = deque()
+        self.waiting: list[Job] = []
         self._model = model
         self._cache = cache
         self._tokens_per_pass = tokens_per_pass
-        self._running: dict[int, Generation] = {}
+        self._running: dict[int, Job] = {}
         self._likeliest_after: dict[int, int] = {}
 
-    def step(self) -> list[Generation]:
-        """Run the model once, and return the requests that this finished."""
-        for request in self.waiting:
-            request.follow(self._likeliest_after)
-        if retraced := [request for request in self.waiting if request.finished]:
-            self.waiting = deque(request for request in self.waiting if not request.finished)
-            return retraced
+    def step(self) -> None:
+        """Run the model once. A job that is marked as finished, by anyone, leaves."""
+        self._running = {slot: job for slot, job in self._running.items() if not job.finished}
+        for job in self.waiting:
+            if isinstance(job, Generation):
+                job.follow(self._likeliest_after)
+        if any(job.finished for job in self.waiting):  # what follows on them can still join this pass
+            self.waiting = [job for job in self.waiting if not job.finished]
+            return
         self._reserve()
         self._admit()
-        layout = CachedPieces(self._cache, self._pieces(), self._model.device)
-        ends = accumulate(len(piece.tokens) for piece in layout.pieces)
-        ready = {
-            piece.slot: end - 1
-            for piece, end in zip(layout.pieces, ends, strict=True)
-            if piece.start + len(piece.tokens) == len(self._running[piece.slot].tokens)
-        }
-        logits = packed_logits(self._model, layout, list(ready.values()) or [0])
+        self._run(CachedPieces(self._cache, self._pieces(), self._model.device))
+
+    def _run(self, layout: CachedPieces) -> None:
+        wanted: dict[Job, range] = {}
+        nudges = []
+        offset = 0  # from a place in a job's tokens to its place in the pass
         for piece in layout.pieces:
-            self._cache.record(piece.slot, piece.tokens)
+            job, end = self._running[piece.slot], piece.start + len(piece.tokens)
+            offset -= piece.start
+            if job.first_output < end:
+                wanted[job] = range(offset + job.first_output, offset + end)
+            if job.steering and piece.start <= job.prompt_end < end:
+                nudges.append((job.steering, 0, offset + job.prompt_end))
+            offset += end
+        generations = [job for job in wanted if isinstance(job, Generation)]
+        readings = [job for job in wanted if isinstance(job, Reading)]
+        places = [place for job in (*generations, *readings) for place in wanted[job]]
+        with steered(self._model, nudges):
+            logits = packed_logits(self._model, layout, places or [0])[: len(places)]
+        for piece in layout.pieces:
+            keys = self._running[piece.slot].keys
+            self._cache.record(piece.slot, keys[piece.start : piece.start + len(piece.tokens)])
         if len(self._likeliest_after) > _MOST_PATHS:
             self._likeliest_after.clear()
-        self._likeliest_after |= advance_all([self._running[slot] for slot in ready], logits[: len(ready)])
-        return [self._running.pop(slot) for slot in ready if self._running[slot].finished]
+        first, *rest = torch.split(logits, [len(generations), *(len(wanted[job]) for job in readings)])
+        self._likeliest_after |= advance_all(generations, first)
+        for reading, rows in zip(readings, rest, strict=True):
+            reading.absorb(rows)
 
     def _reserve(self) -> None:
-        self._cache.reserve(max(len(request.tokens) for request in (*self._running.values(), *self.waiting)))
+        self._cache.reserve(max(len(job.tokens) for job in (*self._running.values(), *self.waiting)))
         for slot in [slot for slot in self._running if slot >= self._cache.slots]:
-            self.waiting.appendleft(self._running.pop(slot))
+            self.waiting.insert(0, self._running.pop(slot))
 
     def _admit(self) -> None:
-        backlog = sum(len(request.tokens) - self._cache.held[slot] for slot, request in self._running.items())
         free = [slot for slot in range(self._cache.slots) if slot not in self._running]
-        # Those that join later find the shared prefix of these in the cache.
-        while self.waiting and free and backlog < self._tokens_per_pass:
-            request = self.waiting.popleft()
-            shared = self._cache.shared_lengths(request.tokens[:-1])
+        unread = {slot: len(job.tokens) - self._cache.held[slot] for slot, job in self._running.items()}
+        backlog = sum(unread.values())
+        being_read = [self._running[slot].keys for slot, count in unread.items() if count > 1]
+
+        def is_new(job: Job) -> bool:
+            shared = self._cache.shared_lengths(job.keys)
+            return 2 * max(shared[slot] for slot in free) < len(job.keys)
+
+        # Follow-ups go first, or a newcomer would take the slot that holds their conversation.
+        for job in sorted(self.waiting, key=is_new) if free else ():
+            if not free or backlog >= self._tokens_per_pass:
+                break
+            reusable = job.keys[: job.first_output]
+            shared = self._cache.shared_lengths(reusable)
             source = shared.index(max(shared))
-            # A follow-up takes over the slot of the request before it, and leaves the others theirs.
+            soon = shared[source] + _WORTH_WAITING_FOR
+            if soon <= len(reusable) and any(keys[:soon] == reusable[:soon] for keys in being_read):
+                continue
             slot = max(free, key=shared.__getitem__)
             self._cache.start(slot, slot if shared[slot] == shared[source] else source, shared[source])
             free.remove(slot)
-            self._running[slot] = request
-            backlog += len(request.tokens) - shared[source]
+            self.waiting.remove(job)
+            self._running[slot] = job
+            being_read.append(job.keys)
+            backlog += len(job.tokens) - shared[source]
 
     def _pieces(self) -> list[Piece]:
         pieces = []
         room = 2 * self._tokens_per_pass  # a longer prompt is read over several steps
-        for slot, request in self._running.items():
+        for slot, job in self._running.items():
             start = self._cache.held[slot]
-            pieces.append(Piece(slot, start, request.tokens[start : start + max(1, room)]))
+            pieces.append(Piece(slot, start, job.tokens[start : start + max(1, room)]))
             room -= len(pieces[-1].tokens)
         return pieces
 
@@ -85,16 +114,23 @@ class PlainBatcher:
     """Whole batches through `transformers.generate`, for architectures that cannot be packed."""
 
     def __init__(self, model: Any, end_token: int) -> None:
-        self.waiting: deque[Generation] = deque()
+        self.waiting: list[Job] = []
         self._model = model
         self._end_token = end_token
         model.generation_config = GenerationConfig()  # the checkpoint's penalties would change the replies
 
-    def step(self) -> list[Generation]:
-        batch = [self.waiting.popleft() for _ in range(min(_PLAIN_BATCH, len(self.waiting)))]
-        # A row runs on after it has finished, so each must have room for as long as the batch lasts.
-        self.waiting.extendleft(request for request in reversed(batch) if request.limit != batch[0].limit)
-        batch = [request for request in batch if request.limit == batch[0].limit]
+    def step(self) -> None:
+        self.waiting = [job for job in self.waiting if not job.finished]
+        if isinstance(first := self.waiting[0], Reading):
+            with steered(self._model, [(first.steering, 0, first.prompt_end)] if first.steering else []):
+                logits = self._model(torch.tensor([first.tokens], device=self._model.device)).logits
+            first.absorb(logits[0, first.prompt_end :])
+        elif isinstance(first, Generation):
+            # A row runs on after it has finished, so each must have room for as long as the batch lasts.
+            alike = [job for job in self.waiting if isinstance(job, Generation) and job.limit == first.limit]
+            self._generate(alike[:_PLAIN_BATCH])
+
+    def _generate(self, batch: list[Generation]) -> None:
         width = max(len(request.prompt) for request in batch)
         tokens = [[self._end_token] * (width - len(request.prompt)) + request.prompt for request in batch]
         mask = [[0] * (width - len(request.prompt)) + [1] * len(request.prompt) for request in batch]
@@ -106,12 +142,13 @@ class PlainBatcher:
                 1, torch.tensor(chosen, device=logits.device), 0
             )
 
-        self._model.generate(
-            input_ids=torch.tensor(tokens, device=self._model.device),
-            attention_mask=torch.tensor(mask, device=self._model.device),
-            logits_processor=[force_own_choices],
-            max_new_tokens=batch[0].limit,
-            eos_token_id=self._end_token,
-            pad_token_id=self._end_token,
-        )
-        return batch
+        nudges = [(job.steering, row, width - 1) for row, job in enumerate(batch) if job.steering]
+        with steered(self._model, nudges):
+            self._model.generate(
+                input_ids=torch.tensor(tokens, device=self._model.device),
+                attention_mask=torch.tensor(mask, device=self._model.device),
+                logits_processor=[force_own_choices],
+                max_new_tokens=batch[0].limit,
+                eos_token_id=self._end_token,
+                pad_token_id=self._end_token,
+            )

@@ -63,6 +63,10 @@ class Checkpoint:
         return int(self._config.hidden_size)
 
     @property
+    def depth(self) -> int:
+        return int(self._config.num_hidden_layers)
+
+    @property
     def _adapter_has_tokenizer(self) -> bool:
         return self.adapter is not None and Path(self.adapter, "tokenizer_config.json").exists()
 

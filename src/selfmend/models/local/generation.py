@@ -1,7 +1,7 @@
-"""One request while it is being answered."""
+"""One request while it is being answered or scored."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 
 import torch
@@ -10,21 +10,68 @@ from torch import Tensor
 from selfmend.chat import Request
 from selfmend.errors import SelfmendError
 from selfmend.models.rendering import Renderer
+from selfmend.models.steering import Steering
 
 
-class Generation:
-    def __init__(self, request: Request, prompt: list[int], room: int, renderer: Renderer) -> None:
-        self.prompt = prompt
-        self.tokens = list(prompt)
-        self.limit = min(request.max_tokens, room)
+class Job:
+    """Tokens for the model to read. The last of the prompt is at `prompt_end`, where steering acts."""
+
+    def __init__(self, tokens: list[int], prompt_end: int, steering: Steering | None) -> None:
+        self.tokens = list(tokens)
+        self.prompt_end = prompt_end
+        self.steering = steering
         self.finished = False
+        # What the cache knows the tokens by. Steered requests share nothing with plain ones, and with
+        # each other only what comes before the steering.
+        self.keys = list(tokens)
+        if steering:
+            self.keys[0] = -2 - tokens[0]
+            self.keys[prompt_end] = hash((steering, tokens[prompt_end]))
+
+    @property
+    def first_output(self) -> int:
+        """The first place whose logits are wanted. What lies before it may come from the cache."""
+        return self.prompt_end
+
+
+class Reading(Job):
+    """Hands over the log-probabilities that follow each token from `prompt_end` on, in order."""
+
+    def __init__(
+        self, tokens: list[int], prompt_end: int, steering: Steering | None, take: Callable[[Tensor], None]
+    ) -> None:
+        super().__init__(tokens, prompt_end, steering)
+        self._take = take
+        self._taken = 0
+
+    @property
+    def first_output(self) -> int:
+        return self.prompt_end + self._taken
+
+    def absorb(self, logits: Tensor) -> None:
+        for row in logits:
+            self._take(row.float().log_softmax(0))
+        self._taken += len(logits)
+        self.finished = self.first_output == len(self.tokens)
+
+
+class Generation(Job):
+    def __init__(
+        self, request: Request, prompt: list[int], room: int, renderer: Renderer, steering: Steering | None
+    ) -> None:
+        super().__init__(prompt, len(prompt) - 1, steering)
+        self.prompt = prompt
+        self.limit = min(request.max_tokens, room)
         self.truncated = False
-        self.path = reduce(_extended, prompt, 0)  # a hash of the tokens
+        self.path = reduce(_extended, self.keys, 0)  # a hash of the keys
         self._request = request
         self._renderer = renderer
-        self._rng = random.Random(
-            request.seed
-        )  # its own, so that no neighbour in a batch can change the reply
+        # Its own, so that no neighbour in a batch can change the reply.
+        self._rng = random.Random(request.seed)
+
+    @property
+    def first_output(self) -> int:
+        return len(self.tokens) - 1
 
     @property
     def new_tokens(self) -> list[int]:
@@ -46,6 +93,7 @@ class Generation:
 
     def _append(self, token: int) -> None:
         self.tokens.append(token)
+        self.keys.append(token)
         self.path = _extended(self.path, token)
         ended = self.tokens[-1] in self._renderer.end_tokens or self._reached_a_stop()
         self.truncated = not ended and len(self.tokens) - len(self.prompt) >= self.limit

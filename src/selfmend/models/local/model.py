@@ -1,83 +1,120 @@
 """The Model protocol for a model in this process."""
 
-import asyncio
-from functools import cached_property
-from typing import Any
+import copy
+import hashlib
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 
-import torch
+from torch import Tensor
 
 from selfmend.chat import Reply, Request, split_reasoning
-from selfmend.errors import UnanswerableError
-from selfmend.models.local.batchers import ContinuousBatcher, PlainBatcher
-from selfmend.models.local.cache import MOST_SLOTS, SlotCache
+from selfmend.errors import SelfmendError, UnanswerableError
+from selfmend.models.local.cache import MOST_SLOTS
 from selfmend.models.local.checkpoint import Checkpoint
-from selfmend.models.local.generation import Generation
-from selfmend.models.local.hardware import Hardware, release_memory
-from selfmend.models.local.linear import speed_up_inference
-from selfmend.models.local.packing import WholeSequences, packed_logits, switch_to_packing
-
-# A caller needs a few turns of the event loop to store a reply and send its next request.
-_TURNS_BETWEEN_STEPS = 8
+from selfmend.models.local.engine import Engine
+from selfmend.models.local.generation import Generation, Reading
+from selfmend.models.local.hardware import Hardware
+from selfmend.models.protocol import added_up
+from selfmend.models.rendering import shared_length
+from selfmend.models.steering import Steering
+from selfmend.models.tool_text import with_calls_read
 
 
 class LocalModel:
-    """The weights are loaded for the first request, so a finished run never loads them."""
-
     concurrency = MOST_SLOTS
 
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware, *, thinking: bool = False) -> None:
-        self.identity = checkpoint.fingerprint
         self._checkpoint = checkpoint
-        self._hardware = hardware
         self._renderer = checkpoint.load_renderer(thinking)
-        self._notes: list[str] = []
-        self._pending: dict[Generation, asyncio.Future[None]] = {}
-        self._driver: asyncio.Task[None] | None = None
+        self._engine = Engine(checkpoint, hardware, min(self._renderer.end_tokens))
+        self._steering: Steering | None = None
+
+    @property
+    def identity(self) -> str:
+        identity = self._checkpoint.fingerprint
+        if self._steering:
+            identity += f", steered ({hashlib.sha256(repr(self._steering).encode()).hexdigest()[:12]})"
+        return identity
 
     @property
     def notes(self) -> list[str]:
-        return self._renderer.notes + self._notes
+        return self._renderer.notes + self._engine.notes
+
+    def steered(self, steering: Steering) -> "LocalModel":
+        """It shares this model's weights and batches, so closing either unloads both."""
+        depth, width = self._checkpoint.depth, self._checkpoint.width
+        if not 0 <= steering.layer < depth or len(steering.vector) != width:
+            raise SelfmendError(
+                f"A direction of width {len(steering.vector)} at layer {steering.layer} does not fit a model "
+                f"of width {width} with {depth} layers. Find one with `selfmend explain steer`."
+            )
+        twin = copy.copy(self)
+        twin._steering = steering
+        return twin
 
     async def why_no_prefill(self) -> str | None:
         return None
 
     async def generate(self, request: Request) -> Reply:
-        prompt = self._encode(self._renderer.prompt(request.messages, request.prefill))
-        generation = Generation(
-            request, prompt, self._checkpoint.context_length - len(prompt), self._renderer
-        )
-        self._loaded[1].waiting.append(generation)
-        finished = self._pending[generation] = asyncio.get_running_loop().create_future()
-        if self._driver is None or self._driver.done():
-            self._driver = asyncio.create_task(self._drive())
-        await finished
+        generation = self._generation(request)
+        await self._engine.finish(generation)
+        return self._reply(request, generation)
+
+    async def stream(self, request: Request) -> AsyncIterator[str | Reply]:
+        generation = self._generation(request)
         opened = self._renderer.opens_reasoning(request.messages, request.prefill)
-        reasoning, text = split_reasoning(generation.text, opened=opened)
-        return Reply(text, generation.truncated, len(prompt), len(generation.new_tokens), reasoning)
+        sent = 0
+        async with aclosing(self._engine.steps(generation)) as steps:
+            async for _ in steps:
+                if generation.finished or request.tools:  # any text may yet turn out to be a call
+                    continue
+                settled = _settled(split_reasoning(generation.text, opened=opened)[1], request.stop)
+                if len(settled) > sent:
+                    yield settled[sent:]
+                    sent = len(settled)
+        reply = self._reply(request, generation)
+        if reply.text[sent:]:
+            yield reply.text[sent:]
+        yield reply
 
     async def score(self, request: Request, continuation: str) -> float:
-        prompt = self._renderer.prompt(request.messages, request.prefill)
-        before, tokens = self._encode(prompt), self._encode(prompt + continuation)
+        prompt = self._prompt(request)
+        tokens = self._encode(prompt + continuation)
         # A token that merges the prompt's end with the continuation belongs to the continuation.
-        first = next(
-            (n for n, pair in enumerate(zip(before, tokens, strict=False)) if pair[0] != pair[1]), len(before)
-        )
-        model, batcher = self._loaded
-        with torch.inference_mode():
-            if isinstance(batcher, PlainBatcher):
-                logits = model(torch.tensor([tokens], device=model.device)).logits[0, first - 1 :]
-            else:
-                logits = packed_logits(model, WholeSequences([tokens]), range(first - 1, len(tokens)))
-            return float(logits.float().log_softmax(-1)[range(len(tokens) - first), tokens[first:]].sum())
+        first = shared_length(self._encode(prompt), tokens)
+        logprobs: list[float] = []
+
+        def take(row: Tensor) -> None:
+            logprobs.append(float(row[tokens[first + len(logprobs)]]))
+
+        if first < len(tokens):
+            await self._engine.finish(Reading(tokens[:-1], first - 1, self._steering, take))
+        return sum(logprobs)
+
+    async def top_logprobs(self, request: Request, count: int) -> dict[str, float]:
+        prompt = self._encode(self._prompt(request))
+        rows: list[Tensor] = []
+        await self._engine.finish(Reading(prompt, len(prompt) - 1, self._steering, rows.append))
+        logprobs, tokens = rows[0].topk(min(count, len(rows[0])))
+        texts = [self._renderer.decode(prompt, [token]) for token in tokens.tolist()]
+        return added_up(zip(texts, logprobs.tolist(), strict=True))
 
     async def close(self) -> None:
-        if self._driver:
-            self._driver.cancel()
-            await asyncio.wait([self._driver])
-        self._driver = None
-        self._pending.clear()
-        self.__dict__.pop("_loaded", None)
-        release_memory()
+        await self._engine.close()
+
+    def _generation(self, request: Request) -> Generation:
+        prompt = self._encode(self._prompt(request))
+        room = self._checkpoint.context_length - len(prompt)
+        return Generation(request, prompt, room, self._renderer, self._steering)
+
+    def _reply(self, request: Request, generation: Generation) -> Reply:
+        opened = self._renderer.opens_reasoning(request.messages, request.prefill)
+        reasoning, text = split_reasoning(generation.text, opened=opened)
+        counts = len(generation.prompt), len(generation.new_tokens)
+        return with_calls_read(Reply(text, generation.truncated, *counts, reasoning), request)
+
+    def _prompt(self, request: Request) -> str:
+        return self._renderer.prompt(request.messages, request.prefill, request.tools)
 
     def _encode(self, text: str) -> list[int]:
         tokens = self._renderer.encode(text)
@@ -87,36 +124,11 @@ class LocalModel:
             )
         return tokens
 
-    @cached_property
-    def _loaded(self) -> tuple[Any, ContinuousBatcher | PlainBatcher]:
-        hardware = self._hardware
-        model = self._checkpoint.load_merged(hardware.device, hardware.dtype)
-        if bytes_per_token := switch_to_packing(model, speed_up_inference):
-            release_memory()
-            cache = SlotCache(hardware.cache_bytes() // bytes_per_token)
-            return model, ContinuousBatcher(model, cache, hardware.tokens_per_pass)
-        self._notes.append(
-            f"{type(model).__name__} cannot be packed, so replies came from plain, slower batches."
-        )
-        del model
-        model = self._checkpoint.load_merged(hardware.device, hardware.dtype)
-        return model, PlainBatcher(model, min(self._renderer.end_tokens))
 
-    async def _drive(self) -> None:
-        try:
-            while True:
-                for _ in range(_TURNS_BETWEEN_STEPS):
-                    await asyncio.sleep(0)
-                if not self._pending:
-                    return
-                with torch.inference_mode():
-                    finished = self._loaded[1].step()
-                for future in map(self._pending.pop, finished):
-                    if not future.cancelled():
-                        future.set_result(None)
-        except Exception as error:
-            self.__dict__.pop("_loaded", None)  # its cache may be half written
-            for future in self._pending.values():
-                if not future.cancelled():
-                    future.set_exception(error)
-            self._pending.clear()
+def _settled(text: str, stops: tuple[str, ...]) -> str:
+    """Without what later tokens could change: half a character, or the start of a stop or a think block."""
+    text = text.rstrip("\ufffd")
+    if "<think>".startswith(text.lstrip()):
+        return ""
+    begun = [size for stop in stops for size in range(1, len(stop)) if text.endswith(stop[:size])]
+    return text[: len(text) - max(begun, default=0)]
