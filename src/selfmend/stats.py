@@ -18,6 +18,11 @@ class Estimate:
     high: float | None
     n: int
 
+    @classmethod
+    def total(cls, value: float, n: int) -> "Estimate":
+        """A count or a sum, which is known exactly."""
+        return cls(value, value, value, n)
+
 
 _EMPTY = Estimate(None, None, None, 0)
 

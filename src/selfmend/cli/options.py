@@ -49,7 +49,22 @@ MaxTokens = Annotated[int | None, in_panel(REPLIES, "The longest reply. Default:
 SystemPrompt = Annotated[str | None, in_panel(REPLIES, "Text that opens every conversation.")]
 
 Device = Annotated[str | None, in_panel(LOCAL, "cpu, cuda, cuda:N or mps. Default: the fastest present.")]
-Dtype = Annotated[str | None, in_panel(LOCAL, "float32 or bfloat16. Default: bfloat16 where it is native.")]
+Dtype = Annotated[
+    str | None, in_panel(LOCAL, "float32, bfloat16 or 4bit (QLoRA). Default: bfloat16 where it is native.")
+]
+MicroBatchTokens = Annotated[
+    int | None,
+    in_panel(LOCAL, "Tokens in one pass; gradients add up over passes. Default: 768, 2048 on CUDA."),
+]
+GradientCheckpointing = Annotated[
+    bool, in_panel(LOCAL, "Train in less memory, by computing each block twice.", "--gradient-checkpointing")
+]
+
+Rank = Annotated[int | None, in_panel(TRAINING, "Of the LoRA adapter. Default: 16.")]
+LearningRate = Annotated[float | None, in_panel(TRAINING, "Default: by the model's width.")]
+SkipBadRows = Annotated[
+    bool, in_panel(PROBLEMS, "Count a bad row and go on, rather than stop.", "--skip-bad-rows")
+]
 
 Thinking = Annotated[
     bool | None,

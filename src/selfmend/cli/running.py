@@ -1,5 +1,6 @@
 """Call a command's function in `selfmend.api`, show its result and check --require."""
 
+import os
 from typing import Any
 
 import typer
@@ -12,6 +13,8 @@ def run_command(command: str, flags: dict[str, Any]) -> None:
 
     requirements = [Requirement.parse(text) for text in flags.pop("require") or ()]
     result: api.Result = getattr(api, command)(**flags)
+    if os.environ.get("RANK", "0") != "0" and command == "train":  # the first process speaks for all
+        return
     result.show()
     if result.folder:
         print(f"Report: {result.folder / 'report.html'}")

@@ -1,4 +1,4 @@
-"""A LoRA layer as one step of autograd, which adds its update in place. For float32 on a CPU."""
+"""A LoRA layer as one step of autograd, which adds its update in place."""
 
 from functools import partial
 from typing import Any
@@ -6,8 +6,13 @@ from typing import Any
 import torch
 from peft.tuners.lora import Linear as LoraLinear
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
-from selfmend.models.local.linear import fitting_layers, product
+from selfmend.models.local.linear import product, suits_onednn
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return product(inputs, weight, bias) if suits_onednn(weight) else linear(inputs, weight, bias)
 
 
 class _Linear(torch.autograd.Function):
@@ -17,10 +22,11 @@ class _Linear(torch.autograd.Function):
     def forward(
         context: Any, inputs: Tensor, down: Tensor | None, up: Tensor | None, scale: float, base: nn.Linear
     ) -> Tensor:
-        context.base, context.scale = base, scale
-        output = product(inputs, base.weight, base.bias)
+        context.weight, context.scale = base.weight, scale
+        output = _product(inputs, base.weight, base.bias)
         if down is not None and up is not None:
             rows = inputs.flatten(0, -2)
+            down, up = down.to(rows.dtype), up.to(rows.dtype)  # as autocast would; they are kept in float32
             narrow = (rows @ down.T).mul_(scale)
             output.flatten(0, -2).addmm_(narrow, up.T)
             context.save_for_backward(rows, narrow, down, up)
@@ -29,13 +35,14 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         gradient = gradient.contiguous()
-        of_inputs = product(gradient, context.base.weight.T)
-        if not context.saved_tensors:
+        of_inputs = _product(gradient, context.weight.T) if context.needs_input_grad[0] else None
+        if not (saved := context.saved_tensors):
             return of_inputs, None, None, None, None
-        rows, narrow, down, up = context.saved_tensors
+        rows, narrow, down, up = saved
         gradient = gradient.flatten(0, -2)
         of_narrow = (gradient @ up).mul_(context.scale)
-        of_inputs.flatten(0, -2).addmm_(of_narrow, down)
+        if of_inputs is not None:
+            of_inputs.flatten(0, -2).addmm_(of_narrow, down)
         return of_inputs, of_narrow.T @ rows, gradient.T @ narrow, None, None
 
 
@@ -45,7 +52,9 @@ def _forward(down: Tensor | None, up: Tensor | None, scale: float, base: nn.Line
 
 def speed_up_training(model: Any) -> None:
     frozen = {
-        layer for layer in fitting_layers(model) if not any(p.requires_grad for p in layer.parameters())
+        layer
+        for layer in model.modules()
+        if type(layer) is nn.Linear and not any(parameter.requires_grad for parameter in layer.parameters())
     }
     for layer in frozen:
         layer.forward = partial(_forward, None, None, 0.0, layer)  # type: ignore[method-assign]

@@ -1,32 +1,40 @@
 """Train a LoRA adapter on rendered examples."""
 
+import json
 import math
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
-from torch import Tensor
-from torch.nn.functional import cross_entropy
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch.utils.checkpoint import checkpoint as recomputed
 
 from selfmend.errors import SelfmendError
+from selfmend.models.local.blocks import blocks_of
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware, release_memory
-from selfmend.models.local.packing import WholeSequences, packed_logits, switch_to_packing
+from selfmend.models.local.packing import switch_to_packing
 from selfmend.models.rendering import Example
+from selfmend.training import team
 from selfmend.training.fused import speed_up_training
+from selfmend.training.loss import back_propagate
 
 _WARM_UP_SHARE = 0.05
 _DECAY_SHARE = 0.5
+_STATE_FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Hyperparameters:
     rank: int
     learning_rate: float
-    batch_size: int
+    batch_size: int  # over all processes
     seed: int
 
 
@@ -40,42 +48,65 @@ class Trainer:
         if not self.packed:
             del self.model
             self.model = self._load()
+        if hardware.gradient_checkpointing:
+            for block in blocks_of(self.model.get_base_model()):
+                block.forward = partial(recomputed, block.forward, use_reentrant=False)
+        self._parameters = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
+        self._optimiser = torch.optim.AdamW(
+            self._parameters.values(), betas=(0.9, 0.95), weight_decay=0.0, fused=True
+        )
+        self.steps: list[tuple[int, float]] = []  # the tokens and the loss of each that was taken
 
     def _load(self) -> Any:
         """Left in evaluation mode: without dropout, the seed and the examples decide the result."""
-        base = self._checkpoint.load_base(self._hardware.device, self._hardware.dtype)
+        hardware = self._hardware
+        device = torch.device("cpu") if hardware.fsdp else hardware.device
+        base = self._checkpoint.load_base(device, hardware.dtype, hardware.four_bit)
         if self._checkpoint.adapter:  # trained further, so that the result still loads on the base alone
-            return self._checkpoint.apply_adapter(base, trainable=True).eval()
-        torch.manual_seed(self._settings.seed)
-        rank = self._settings.rank
-        config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM")
-        return get_peft_model(base, config).eval()
+            model = self._checkpoint.apply_adapter(base, trainable=True).eval()
+        else:
+            torch.manual_seed(self._settings.seed)
+            rank = self._settings.rank
+            config = LoraConfig(
+                r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
+            )
+            model = get_peft_model(base, config).eval()
+        for module in model.modules():
+            # In evaluation mode, on some CPUs, it repacks its weight into a form that has no gradient.
+            if type(module).__module__.startswith("bitsandbytes"):
+                module.train()
+        if hardware.fsdp:
+            team.shard_frozen_weights(model.get_base_model(), hardware.device)
+        return model
 
     def fit(self, examples: Sequence[Example]) -> Iterator[tuple[int, float]]:
-        """One pass in the given order. Yields the tokens and the loss of each step."""
+        """One pass in the given order, less the steps already taken. Yields each step's tokens and loss."""
         size = self._settings.batch_size
-        batches = [examples[start : start + size] for start in range(0, len(examples), size)]
-        parameters = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
-        optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.95), weight_decay=0.0, fused=True)
-        for step, batch in enumerate(batches):
+        count = math.ceil(len(examples) / size)
+        for step in range(len(self.steps), count):
+            batch = examples[step * size : (step + 1) * size]
             loss = self.accumulate_gradients(batch)
             if not math.isfinite(loss):
                 raise SelfmendError(f"The loss became {loss} at step {step + 1}. Lower --learning-rate.")
-            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-            optimiser.param_groups[0]["lr"] = self._settings.learning_rate * _schedule(step, len(batches))
-            optimiser.step()
-            optimiser.zero_grad()
-            yield sum(len(example.tokens) for example in batch), loss
+            torch.nn.utils.clip_grad_norm_(self._parameters.values(), 1.0, foreach=True)
+            self._optimiser.param_groups[0]["lr"] = self._settings.learning_rate * _schedule(step, count)
+            self._optimiser.step()
+            self._optimiser.zero_grad()
+            self.steps.append((sum(len(example.tokens) for example in batch), loss))
+            yield self.steps[-1]
 
     def accumulate_gradients(self, batch: Sequence[Example]) -> float:
         """Of the batch's mean loss per trained token, which is returned."""
-        total_weight = sum(sum(example.weights[1:]) for example in batch)
-        mean = 0.0
-        for examples in self._passes(batch):
-            loss = self._summed_loss(examples) / total_weight
-            loss.backward()  # type: ignore[no-untyped-call]
-            mean += loss.item()
-        return mean
+        scale = 1 / sum(sum(example.weights[1:]) for example in batch)
+        shares = [list(self._passes(batch[rank :: team.size()])) for rank in range(team.size())]
+        passes = [(examples, scale) for examples in shares[team.rank()]]
+        if self._hardware.fsdp:  # every pass needs the weights that the other processes hold
+            passes += [([Example(batch[0].tokens[:2], [0.0, 1.0])], 0.0)] * (
+                max(map(len, shares)) - len(passes)
+            )
+        model = self.model.get_base_model()
+        loss = sum(back_propagate(model, examples, scale, packed=self.packed) for examples, scale in passes)
+        return team.add_up(list(self._parameters.values()), loss)
 
     def _passes(self, batch: Sequence[Example]) -> Iterator[list[Example]]:
         room = self._hardware.tokens_per_pass if self.packed else 0
@@ -85,34 +116,49 @@ class Trainer:
                 yield group
                 group = []
             group.append(example)
-        yield group
-
-    def _summed_loss(self, examples: list[Example]) -> Tensor:
-        layout = WholeSequences([example.tokens[:-1] for example in examples])
-        trained = [
-            (place, token, weight)
-            for example, places in zip(examples, layout.places, strict=True)
-            for place, token, weight in zip(places, example.tokens[1:], example.weights[1:], strict=True)
-            if weight
-        ]
-        places, targets, weights = (list(column) for column in zip(*trained, strict=True))
-        device = self._hardware.device
-        if self.packed:
-            logits = packed_logits(self.model.get_base_model(), layout, places)
-        else:
-            logits = self.model(torch.tensor([layout.tokens], device=device), use_cache=False).logits[
-                0, places
-            ]
-        losses = cross_entropy(logits.float(), torch.tensor(targets, device=device), reduction="none")
-        return losses @ torch.tensor(weights, dtype=torch.float32, device=device)
+        if group:
+            yield group
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder, save_embedding_layers=False)
+        self.model.save_pretrained(folder, state_dict=self._parameters, save_embedding_layers=False)
         self._checkpoint.pass_on_tokenizer(folder)
         (folder / "README.md").unlink(missing_ok=True)  # PEFT's model card, with every field blank
 
+    def save_state(self, file: Path) -> None:
+        """All that the remaining steps depend on."""
+        tensors = {
+            f"{part}:{name}": tensor.detach()
+            for name, parameter in self._parameters.items()
+            for part, tensor in {"weight": parameter, **self._optimiser.state.get(parameter, {})}.items()
+        }
+        partial_file = file.with_name(f"{file.name}.partial")
+        try:
+            save_file(tensors, partial_file, {"format": str(_STATE_FORMAT), "steps": json.dumps(self.steps)})
+        except SafetensorError as error:
+            raise SelfmendError(f"Cannot write {partial_file}: {error}") from None
+        os.replace(partial_file, file)
+
+    def load_state(self, file: Path) -> None:
+        try:
+            with safe_open(file, "pt") as stored:
+                if (found := int(stored.metadata()["format"])) > _STATE_FORMAT:
+                    raise SelfmendError(
+                        f"{file} has format {found}, from a later selfmend. Upgrade to open it."
+                    )
+                for key in stored.keys():  # noqa: SIM118  # it is no mapping
+                    part, name = key.split(":")
+                    parameter = self._parameters[name]
+                    tensor = stored.get_tensor(key).to(parameter.device, copy=True)
+                    if part == "weight":
+                        parameter.data.copy_(tensor)
+                    else:
+                        self._optimiser.state[parameter][part] = tensor
+                self.steps = [(tokens, loss) for tokens, loss in json.loads(stored.metadata()["steps"])]
+        except (SafetensorError, KeyError, TypeError, ValueError):
+            raise SelfmendError(f"{file} is damaged. Delete it to train from the start.") from None
+
     def close(self) -> None:
-        del self.model
+        del self.model, self._parameters, self._optimiser
         release_memory()
 
 

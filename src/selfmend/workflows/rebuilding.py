@@ -9,10 +9,12 @@ from selfmend.workflows.explain_report import publish_explain
 from selfmend.workflows.faults_report import publish_faults
 from selfmend.workflows.repair_report import publish_repair
 from selfmend.workflows.result import Result, publish
+from selfmend.workflows.train_report import publish_train
 
 _PUBLISHERS: dict[str, Callable[[RunFolder, Marker], Result]] = {
     "audit": publish,
     "mend": publish,
+    "train": publish_train,
     "repair": publish_repair,
     "faults": publish_faults,
     "explain": publish_explain,

@@ -1,8 +1,13 @@
-"""Train one adapter of a run."""
+"""Train one adapter of a run, from where an earlier command stopped."""
 
 import asyncio
 import shutil
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Protocol
 
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
@@ -10,12 +15,26 @@ from selfmend.models.rendering import Example
 from selfmend.progress import track
 from selfmend.runs.adapter import TrainingLog
 from selfmend.runs.folder import RunFolder
+from selfmend.training import team
 from selfmend.training.lora import Hyperparameters, Trainer
+from selfmend.training.memory import GIB, Load, Shape, require_room
 from selfmend.workflows.mend_report import ADAPTERS
 from selfmend.workflows.settings import MendSettings
 
 # Wider models want smaller steps: this gives 1e-3 at 135M parameters and 1.4e-4 at 8B.
 _LEARNING_RATE_TIMES_WIDTH = 0.576
+_SECONDS_BETWEEN_STATES = 60
+
+
+class TrainingSettings(Protocol):
+    @property
+    def rank(self) -> int: ...
+    @property
+    def learning_rate(self) -> float | None: ...
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def seed(self) -> int: ...
 
 
 async def train_arm(
@@ -26,28 +45,76 @@ async def train_arm(
     checkpoint: Checkpoint,
     hardware: Hardware,
 ) -> None:
-    learning_rate = settings.learning_rate or _LEARNING_RATE_TIMES_WIDTH / checkpoint.width
-    trainer = Trainer(
-        checkpoint,
-        hardware,
-        Hyperparameters(settings.rank, learning_rate, settings.batch_size, settings.seed),
+    recipe = settings.recipe if arm == "mended" else "plain"
+    await train_adapter(run.path / ADAPTERS[arm], recipe, examples, settings, checkpoint, hardware, run.note)
+
+
+async def train_adapter(
+    folder: Path,
+    recipe: str,
+    examples: Sequence[Example],
+    settings: TrainingSettings,
+    checkpoint: Checkpoint,
+    hardware: Hardware,
+    note: Callable[[str], None],
+) -> None:
+    """Every process of a team calls this, and the first alone writes."""
+    lengths = sorted((len(example.tokens) for example in examples), reverse=True)
+    load = Load(
+        Shape.of(checkpoint.outline()),
+        settings.rank,
+        lengths[0],
+        sum(lengths[: settings.batch_size]),
+        team.size(),
     )
+    needed = require_room(load, hardware, hardware.free_bytes())
+    leads = team.rank() == 0
+    if leads:
+        print(f"Training needs about {needed / GIB:.1f} GiB ({hardware}).", file=sys.stderr)
+    rate = settings.learning_rate or _LEARNING_RATE_TIMES_WIDTH / checkpoint.width
+    trainer = Trainer(
+        checkpoint, hardware, Hyperparameters(settings.rank, rate, settings.batch_size, settings.seed)
+    )
+    state = folder.with_name(f"{folder.name}.state.safetensors")
+    if state.exists():
+        trainer.load_state(state)
+    team.wait_for_all()
+    if not leads:
+        for _ in trainer.fit(examples):
+            await asyncio.sleep(0)
+        return
+    with track(
+        f"Training {folder.name}", sum(lengths) - sum(tokens for tokens, _ in trainer.steps)
+    ) as advance:
+        await _fit(trainer, examples, state, advance)
     if checkpoint.adapter:
-        run.note("The model is an adapter, which was trained further at its own rank.")
+        note("The model is an adapter, which was trained further at its own rank.")
     if not trainer.packed:
-        run.note("This architecture cannot be packed, so it was trained on one example at a time.")
-    tokens = sum(len(example.tokens) for example in examples)
-    losses: list[tuple[int, float]] = []
-    with track(f"Training {arm}", tokens) as advance:
-        for step_tokens, loss in trainer.fit(examples):
-            losses.append((step_tokens + (losses[-1][0] if losses else 0), loss))
-            advance(step_tokens)
-            await asyncio.sleep(0)  # Ctrl-C takes effect here
+        note("This architecture cannot be packed, so it was trained on one example at a time.")
     # The folder gets its name last, so one that exists is whole.
-    partial = run.path / f"{ADAPTERS[arm]}.partial"
+    partial = folder.with_name(f"{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     trainer.save(partial)
     trainer.close()
-    recipe = settings.recipe if arm == "mended" else "plain"
-    TrainingLog(recipe, len(examples), tokens, learning_rate, str(hardware), losses).save(partial)
-    partial.rename(run.path / ADAPTERS[arm])
+    seen = accumulate(tokens for tokens, _ in trainer.steps)
+    losses = [(tokens, loss) for tokens, (_, loss) in zip(seen, trainer.steps, strict=True)]
+    where = f"{hardware}, {team.size()} processes" if team.size() > 1 else str(hardware)
+    TrainingLog(recipe, len(examples), sum(lengths), rate, where, losses).save(partial)
+    partial.rename(folder)
+    state.unlink(missing_ok=True)
+
+
+async def _fit(
+    trainer: Trainer, examples: Sequence[Example], state: Path, advance: Callable[[int], None]
+) -> None:
+    saved_at = time.monotonic()
+    try:
+        for tokens, _ in trainer.fit(examples):
+            advance(tokens)
+            if time.monotonic() - saved_at > _SECONDS_BETWEEN_STATES:
+                trainer.save_state(state)
+                saved_at = time.monotonic()
+            await asyncio.sleep(0)  # Ctrl-C takes effect here, between two steps
+    except asyncio.CancelledError:
+        trainer.save_state(state)
+        raise

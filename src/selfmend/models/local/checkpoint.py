@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
 from transformers.utils import logging
 
 from selfmend.errors import SelfmendError
@@ -83,13 +83,23 @@ class Checkpoint:
             ends = None
         return Renderer(tokenizer, thinking=thinking, end_tokens=ends if isinstance(ends, list) else [ends])
 
-    def load_base(self, device: torch.device, dtype: torch.dtype) -> Any:
+    def load_base(self, device: torch.device, dtype: torch.dtype, four_bit: bool = False) -> Any:
         logging.disable_progress_bar()
-        return self._load(AutoModelForCausalLM, self.base, dtype=dtype, device_map=device).eval()
+        options = {"quantization_config": _nf4(dtype)} if four_bit else {}
+        return self._load(AutoModelForCausalLM, self.base, dtype=dtype, device_map=device, **options).eval()
 
-    def load_merged(self, device: torch.device, dtype: torch.dtype) -> Any:
-        base = self.load_base(device, dtype)
-        return self.apply_adapter(base).merge_and_unload().eval() if self.adapter else base
+    def load_merged(self, device: torch.device, dtype: torch.dtype, four_bit: bool = False) -> Any:
+        base = self.load_base(device, dtype, four_bit)
+        if not self.adapter:
+            return base
+        adapted = self.apply_adapter(base).eval()
+        # Merging into 4-bit weights would round most of the adapter away.
+        return adapted.get_base_model() if four_bit else adapted.merge_and_unload().eval()
+
+    def outline(self) -> Any:
+        """The base model's layers and shapes, with no weights."""
+        with torch.device("meta"), _explained(f"{self.base} as a causal language model"):
+            return AutoModelForCausalLM.from_config(self._load(AutoConfig, self.base))
 
     def apply_adapter(self, base: Any, *, trainable: bool = False) -> Any:
         from peft import PeftModel  # slow to import
@@ -101,6 +111,15 @@ class Checkpoint:
     def _load(loader: Any, name: str | None, **options: Any) -> Any:
         with _explained(f"{name} as a causal language model"):
             return loader.from_pretrained(name, trust_remote_code=False, **options)
+
+
+def _nf4(dtype: torch.dtype) -> Any:
+    return BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_use_double_quant=True,
+        bnb_4bit_compute_dtype=dtype,
+    )
 
 
 @contextmanager

@@ -60,14 +60,14 @@ class Engine:
     @cached_property
     def _batcher(self) -> ContinuousBatcher | PlainBatcher:
         hardware = self._hardware
-        model = self._checkpoint.load_merged(hardware.device, hardware.dtype)
+        model = self._checkpoint.load_merged(hardware.device, hardware.dtype, hardware.four_bit)
         if bytes_per_token := switch_to_packing(model, speed_up_inference):
             release_memory()
             cache = SlotCache(hardware.cache_bytes() // bytes_per_token)
             return ContinuousBatcher(model, cache, hardware.tokens_per_pass)
         self.notes = [f"{type(model).__name__} cannot be packed, so replies came from plain, slower batches."]
         del model
-        model = self._checkpoint.load_merged(hardware.device, hardware.dtype)
+        model = self._checkpoint.load_merged(hardware.device, hardware.dtype, hardware.four_bit)
         return PlainBatcher(model, self._end_token)
 
     async def _drive(self) -> None:

@@ -4,12 +4,15 @@ import ctypes
 import gc
 import platform
 from dataclasses import dataclass
+from importlib.util import find_spec
 
+import psutil
 import torch
 
 from selfmend.errors import SelfmendError
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+_FOUR_BIT = "4bit"
 _GIB = 2**30
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -18,26 +21,65 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 class Hardware:
     device: torch.device
     dtype: torch.dtype
+    four_bit: bool = False  # of the weights; `dtype` is then that of the arithmetic
+    # These trade time for memory in training, and change nothing but rounding.
+    micro_batch_tokens: int | None = None
+    gradient_checkpointing: bool = False
+    fsdp: bool = False
 
     @classmethod
-    def choose(cls, device: str | None = None, dtype: str | None = None) -> "Hardware":
+    def choose(
+        cls,
+        device: str | None = None,
+        dtype: str | None = None,
+        *,
+        micro_batch_tokens: int | None = None,
+        gradient_checkpointing: bool = False,
+        fsdp: bool = False,
+    ) -> "Hardware":
         chosen = _device(device)
-        if dtype is not None and dtype not in _DTYPES:
-            raise SelfmendError(f"Unknown dtype {dtype!r}. Use one of: {', '.join(_DTYPES)}.")
+        if dtype not in (None, *_DTYPES, _FOUR_BIT):
+            raise SelfmendError(f"Unknown dtype {dtype!r}. Use one of: {', '.join(_DTYPES)}, {_FOUR_BIT}.")
+        four_bit = dtype == _FOUR_BIT
+        if four_bit and not find_spec("bitsandbytes"):
+            raise SelfmendError(
+                "--dtype 4bit needs the [qlora] extra: run pip install '.[qlora]' in selfmend's folder."
+            )
+        if four_bit and fsdp:
+            raise SelfmendError("--fsdp cannot divide 4-bit weights. Leave out --fsdp or --dtype 4bit.")
+        if micro_batch_tokens is not None and micro_batch_tokens < 1:
+            raise SelfmendError("--micro-batch-tokens must be above zero.")
         if chosen.type == "cpu":
             _keep_freed_memory()
-        return cls(chosen, _DTYPES[dtype or ("bfloat16" if _has_native_bfloat16(chosen) else "float32")])
+        fastest = torch.bfloat16 if _has_native_bfloat16(chosen) else torch.float32
+        return cls(
+            chosen,
+            _DTYPES.get(dtype or "", fastest),
+            four_bit,
+            micro_batch_tokens,
+            gradient_checkpointing,
+            fsdp,
+        )
 
     @property
     def tokens_per_pass(self) -> int:
         """Enough to keep the device busy; more only costs memory."""
-        return 2048 if self.device.type == "cuda" else 768
+        return self.micro_batch_tokens or (2048 if self.device.type == "cuda" else 768)
+
+    def identity(self, fingerprint: str) -> str:
+        """Of a model on this hardware. Rounding does not make another model, but 4-bit weights do."""
+        return f"{fingerprint}, in 4 bits" if self.four_bit else fingerprint
+
+    def free_bytes(self) -> int:
+        if self.device.type == "cuda":
+            return torch.cuda.mem_get_info(self.device)[0]
+        return int(psutil.virtual_memory().available)
 
     def cache_bytes(self) -> int:
-        return torch.cuda.mem_get_info(self.device)[0] // 2 if self.device.type == "cuda" else 2 * _GIB
+        return self.free_bytes() // 2 if self.device.type == "cuda" else 2 * _GIB
 
     def __str__(self) -> str:
-        return f"{self.device}, {str(self.dtype).removeprefix('torch.')}"
+        return f"{self.device}, {str(self.dtype).removeprefix('torch.')}{', 4-bit weights' * self.four_bit}"
 
 
 def _device(name: str | None) -> torch.device:

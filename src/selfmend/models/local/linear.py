@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 _TYPICAL_ROWS = 128
+_HAS_ONEDNN: bool = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
 
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -13,16 +14,15 @@ def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
     return result
 
 
-def fitting_layers(model: nn.Module) -> list[nn.Linear]:
-    if not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
-        return []
-    linear = [module for module in model.modules() if type(module) is nn.Linear]
-    return [layer for layer in linear if layer.weight.is_cpu and layer.weight.dtype == torch.float32]
+def suits_onednn(weight: Tensor) -> bool:
+    return _HAS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
 
 
 def speed_up_inference(model: nn.Module) -> None:
     """Store each weight in oneDNN's own layout. The model can no longer be trained or saved."""
-    for layer in fitting_layers(model):
+    for layer in model.modules():
+        if type(layer) is not nn.Linear or not suits_onednn(layer.weight):
+            continue
         packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _TYPICAL_ROWS)
         layer.forward = partial(product, weight=packed, bias=layer.bias)  # type: ignore[method-assign]
         layer.weight = nn.Parameter(torch.empty(0), requires_grad=False)

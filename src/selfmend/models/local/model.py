@@ -25,13 +25,14 @@ class LocalModel:
 
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware, *, thinking: bool = False) -> None:
         self._checkpoint = checkpoint
+        self._hardware = hardware
         self._renderer = checkpoint.load_renderer(thinking)
         self._engine = Engine(checkpoint, hardware, min(self._renderer.end_tokens))
         self._steering: Steering | None = None
 
     @property
     def identity(self) -> str:
-        identity = self._checkpoint.fingerprint
+        identity = self._hardware.identity(self._checkpoint.fingerprint)
         if self._steering:
             identity += f", steered ({hashlib.sha256(repr(self._steering).encode()).hexdigest()[:12]})"
         return identity
