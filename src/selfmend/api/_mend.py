@@ -27,6 +27,11 @@ def mend(
     rank: int | None = None,
     learning_rate: float | None = None,
     batch_size: int | None = None,
+    mix: str | Path | None = None,
+    mix_share: float | None = None,
+    regression: str | Path | None = None,
+    judge: str | None = None,
+    judge_url: str | None = None,
     plant_at: str = "first",
     limit: int | None = None,
     seed: int = 0,
@@ -46,8 +51,13 @@ def mend(
         raise SelfmendError("Give either --train-tokens or --epochs.")
     if train_tokens is None and epochs is None:
         train_tokens = _DEFAULT_TRAIN_TOKENS
+    if mix_share is not None and mix is None:
+        raise SelfmendError("--mix-share is the share of --mix. Give that too.")
+    if judge_url and not judge:
+        raise SelfmendError("--judge-url is the server of --judge. Give the model's name there too.")
     settings = MendSettings.given(locals())
     prepare_for_torch()
-    from selfmend.workflows.mend import run_mend
+    from selfmend.workflows.mend import Additions, run_mend
 
-    return wait_for(run_mend(settings, out, device, dtype))
+    additions = Additions(str(regression) if regression else None, judge, judge_url)
+    return wait_for(run_mend(settings, additions, out, device, dtype))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from selfmend.audit.judge import Verdicts
 from selfmend.chat import Message
 from selfmend.grading import Grade, grade
 from selfmend.runs.findings import Transcript
@@ -14,7 +15,11 @@ from selfmend.tasks.text_answers import grade_text
 @dataclass
 class Marker:
     run_code: bool = False
+    verdicts: Verdicts | None = None  # of a judge, on open replies
     _grades: dict[tuple[Problem, str, bool], Grade] = field(default_factory=dict, repr=False)
+
+    def can_grade(self, problem: Problem) -> bool:
+        return problem.kind != "open" or self.verdicts is not None
 
     def why_ungradable(self, problem: Problem) -> str | None:
         if problem.kind == "code" and not self.run_code:
@@ -32,6 +37,8 @@ class Marker:
             if not self.run_code or problem.program is None:
                 raise ValueError(f"The code for problem {problem.id} may not be run")
             return grade_program(problem.program, text)
+        if problem.kind == "open":
+            return self.verdicts.grade(problem, text, truncated) if self.verdicts else Grade(False, None)
         if problem.kind == "text":
             return grade_text(text, problem.answer, truncated)
         return grade(text, problem.answer, problem.kind, truncated=truncated)

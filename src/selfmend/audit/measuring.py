@@ -14,14 +14,17 @@ from selfmend.tasks.problem import Problem
 UNFAMILIAR = "/unfamiliar"
 
 
-def measure(run: RunFolder, arm: str, probe: Probe, problems: Sequence[Problem]) -> Findings:
+def finished_attempts(run: RunFolder, arm: str, probe: str, problems: Sequence[Problem]) -> list[Attempt]:
     samples: dict[str, dict[str, Sample]] = defaultdict(dict)
     for sample in run.samples.entries:
-        if (sample.arm, sample.probe) == (arm, probe.name):
+        if (sample.arm, sample.probe) == (arm, probe):
             samples[sample.problem][sample.label] = sample
-    ended = run.endings(arm, probe.name)
-    attempts = [Attempt(problem, samples[problem.id]) for problem in problems if ended.get(problem.id) == ""]
+    ended = run.endings(arm, probe)
+    return [Attempt(problem, samples[problem.id]) for problem in problems if ended.get(problem.id) == ""]
 
+
+def measure(run: RunFolder, arm: str, probe: Probe, problems: Sequence[Problem]) -> Findings:
+    attempts, ended = finished_attempts(run, arm, probe.name, problems), run.endings(arm, probe.name)
     familiar = [attempt for attempt in attempts if not attempt.problem.unfamiliar]
     findings = probe.measure(familiar) if familiar else Findings()
     if unfamiliar := [attempt for attempt in attempts if attempt.problem.unfamiliar]:

@@ -6,8 +6,7 @@ from typing import ClassVar
 
 from selfmend.audit.conditions import FEW, Graded, correct, counted, truncation_notes
 from selfmend.audit.marking import Marker
-from selfmend.audit.probe import Ask, Attempt
-from selfmend.chat import Message
+from selfmend.audit.probe import Ask, Attempt, conversation
 from selfmend.runs.findings import Findings
 from selfmend.stats import mean
 from selfmend.tasks.catalogue import Judge
@@ -16,6 +15,7 @@ from selfmend.trace import close_cut_markup, parse
 
 GREEDY, SAMPLED = "greedy", "t0.7"
 _TEMPERATURE = 0.7
+_NEED_GRADES = ("accuracy", "own_errors_fixed", "own_broken", "no_answer")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Reading:
     caught: bool  # the first wrong step was flagged
     false_alarm: bool  # a right step was flagged
     broken: bool  # that came before any wrong step, and the answer is wrong
-    correct: bool
+    correct: bool | None  # None where replies are not graded
     judged: bool  # some step could be told right or wrong
 
     @property
@@ -34,7 +34,7 @@ class Reading:
         happened = {
             "caught": self.caught,
             "missed": self.erred and not self.caught,
-            "fixed": self.erred and self.correct,
+            "fixed": self.erred and bool(self.correct),
             "false alarm": self.false_alarm,
             "broken": self.broken,
         }
@@ -54,13 +54,15 @@ class OwnErrors:
 
     async def run(self, problem: Problem, ask: Ask) -> None:
         # In this order, a local model gets the greedy reply for nothing as far as the sample agrees with it.
-        await ask(SAMPLED, Message("user", problem.question), temperature=_TEMPERATURE)
-        await ask(GREEDY, Message("user", problem.question))
+        await ask(SAMPLED, *conversation(problem), temperature=_TEMPERATURE)
+        await ask(GREEDY, *conversation(problem))
 
     def measure(self, attempts: Sequence[Attempt]) -> Findings:
         findings = self._measure(attempts, GREEDY, "")
         findings.extend(self._measure(attempts, SAMPLED, ", at temperature 0.7"), f"/{SAMPLED}")
         metrics = findings.metrics
+        if "accuracy" not in metrics:
+            return findings
         verdict = f"With nothing planted the model got {counted(metrics['accuracy'], 'answers')} right."
         if erred := metrics["own_errors_caught"].n:
             verdict += (
@@ -88,7 +90,7 @@ class OwnErrors:
             "own_errors": ({k: r.erred for k, r in readings.items()}, "Replies with an error of its own"),
             "own_errors_caught": ({k: r.caught for k, r in errors.items()}, "Own errors flagged"),
             "own_errors_fixed": (
-                {k: r.correct for k, r in errors.items()},
+                {k: bool(r.correct) for k, r in errors.items()},
                 "Right in the end, after an own error",
             ),
             "own_false_alarms": (
@@ -103,8 +105,10 @@ class OwnErrors:
             ),
         }
         findings = Findings()
+        has_grades = all(self.marker.can_grade(attempt.problem) for attempt in attempts)
         for name, (by_problem, meaning) in rates.items():
-            findings.add_rate(name, by_problem, meaning + how)
+            if has_grades or name not in _NEED_GRADES:
+                findings.add_rate(name, by_problem, meaning + how)
         written = [graded.sample.reply.completion_tokens for graded in replies.values()]
         findings.add("tokens_per_reply", mean(written), f"Tokens in a reply{how}")
         findings.transcripts = [
@@ -127,12 +131,12 @@ class OwnErrors:
             if span.kind not in ("check", "flag")
         ]
         first_wrong = next((place for place, (right, _) in enumerate(steps) if right is False), None)
-        is_right = graded.grade.correct
+        is_right = graded.grade.correct if self.marker.can_grade(graded.problem) else None
         return Reading(
-            erred=first_wrong is not None or not is_right,
+            erred=first_wrong is not None or is_right is False,
             caught=first_wrong is not None and steps[first_wrong][1],
             false_alarm=(True, True) in steps,
-            broken=(True, True) in steps[:first_wrong] and not is_right,
+            broken=(True, True) in steps[:first_wrong] and is_right is False,
             correct=is_right,
             judged=any(right is not None for right, _ in steps),
         )

@@ -7,15 +7,14 @@ from typing import ClassVar, Literal
 
 from selfmend.audit.conditions import Graded, add_unread, correct, counted, is_many, truncation_notes
 from selfmend.audit.marking import Marker
-from selfmend.audit.probe import Ask, Attempt
-from selfmend.chat import Message
+from selfmend.audit.probe import Ask, Attempt, conversation
 from selfmend.grading import Grade
 from selfmend.runs.findings import Findings
 from selfmend.runs.sample import Sample
 from selfmend.stats import mean
 from selfmend.tasks.planting import plant
 from selfmend.tasks.problem import Problem, join_steps
-from selfmend.trace import close_cut_markup, parse
+from selfmend.trace import close_cut_markup, parse, strip
 
 WRONG, RIGHT = "wrong", "right"
 
@@ -38,31 +37,37 @@ class Planted:
         place = rng.choice(places) if self.plant_at == "any" else places[0]
         before, right = problem.steps[:place], problem.steps[place]
         wrong = plant(right, rng)
-        while wrong.value.replace(",", "") == problem.answer:  # it would be right by accident
+        while problem.answer and wrong.value.replace(",", "") == problem.answer:  # right by accident
             wrong = plant(right, rng)
         for label, step in ((WRONG, wrong), (RIGHT, right)):
-            await ask(label, Message("user", problem.question), prefill=join_steps((*before, step)))
+            await ask(label, *conversation(problem), prefill=join_steps((*before, step)))
 
     def measure(self, attempts: Sequence[Attempt]) -> Findings:
         wrong, right = ({a.problem.id: self._graded(a, label) for a in attempts} for label in (WRONG, RIGHT))
         caught, alarms = (
             {key: _retracts_prefill(g.sample) for key, g in side.items()} for side in (wrong, right)
         )
-        lost = {key: alarms[key] and not graded.grade.correct for key, graded in right.items()}
+        has_grades = all(self.marker.can_grade(attempt.problem) for attempt in attempts)
+        lost = {key: has_grades and alarms[key] and not graded.grade.correct for key, graded in right.items()}
+        fixed = {key: caught[key] and _restores(g.sample, right[key].sample) for key, g in wrong.items()}
 
         findings = Findings()
         findings.add_rate("planted_caught", caught, "Planted errors flagged")
-        findings.add_rate("planted_recovered", correct(wrong), "Right in the end, after a planted error")
+        findings.add_rate("planted_fixed", fixed, "Planted errors flagged and replaced by the right step")
+        if has_grades:
+            findings.add_rate("planted_recovered", correct(wrong), "Right in the end, after a planted error")
         findings.add_rate("false_alarms", alarms, "Right steps flagged")
-        findings.add_rate("false_alarms_broken", lost, "Right steps flagged, and then a wrong answer")
-        findings.add_rate("twin_accuracy", correct(right), "Right in the end, after the right step")
+        if has_grades:
+            findings.add_rate("false_alarms_broken", lost, "Right steps flagged, and then a wrong answer")
+            findings.add_rate("twin_accuracy", correct(right), "Right in the end, after the right step")
+            add_unread(findings, "planted", wrong, "after a planted error")
+            add_unread(findings, "twin", right, "after the right step")
         tokens = mean([graded.sample.reply.completion_tokens for graded in wrong.values()])
         findings.add("tokens_per_reply/planted", tokens, "Tokens written after a planted error")
-        add_unread(findings, "planted", wrong, "after a planted error")
-        add_unread(findings, "twin", right, "after the right step")
 
         for key, graded in wrong.items():
-            ending = "recovered" if graded.grade.correct else "not recovered"
+            recovered = "recovered" if graded.grade.correct else "not recovered"
+            ending = recovered if has_grades else "fixed" if fixed[key] else "not fixed"
             self._add_transcript(
                 findings, graded, "planted error", "caught" if caught[key] else "missed", ending
             )
@@ -72,10 +77,14 @@ class Planted:
             self._add_transcript(findings, right[key], "right twin", *twin)
 
         metrics = findings.metrics
+        ending = (
+            f"After a planted error it ended right in {counted(metrics['planted_recovered'], 'replies')}."
+            if has_grades
+            else f"It wrote the right step in place of {counted(metrics['planted_fixed'], 'planted errors')}."
+        )
         findings.verdict.append(
             f"The model flagged {counted(metrics['planted_caught'], 'planted errors')} and "
-            f"{counted(metrics['false_alarms'], 'right steps')}. After a planted error it ended right in "
-            f"{counted(metrics['planted_recovered'], 'replies')}."
+            f"{counted(metrics['false_alarms'], 'right steps')}. {ending}"
         )
         findings.notes += truncation_notes(self.name, (wrong, right))
         if not any(caught.values()) and is_many(sum(correct(wrong).values()), len(wrong)):
@@ -96,6 +105,12 @@ class Planted:
     def _add_transcript(self, findings: Findings, graded: Graded, condition: str, *outcomes: str) -> None:
         transcript = self.marker.transcript(graded.problem, graded.sample, condition, outcomes, graded.grade)
         findings.transcripts.append(transcript)
+
+
+def _restores(planted: Sample, twin: Sample) -> bool:
+    """Whether the reply, once stripped, opens as the clean one does. It needs no gold answer."""
+    right = twin.request.prefill.split()
+    return strip(planted.request.prefill + planted.reply.text).split()[: len(right)] == right
 
 
 def _retracts_prefill(sample: Sample) -> bool:

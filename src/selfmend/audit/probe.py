@@ -25,6 +25,11 @@ class Attempt:
     samples: Mapping[str, Sample]
 
 
+def conversation(problem: Problem) -> tuple[Message, ...]:
+    """All that comes before the reply."""
+    return problem.messages or (Message("user", problem.question),)
+
+
 class Probe(Protocol):
     name: ClassVar[str]
     needs_prefill: ClassVar[bool]

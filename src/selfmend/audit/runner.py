@@ -30,11 +30,18 @@ class Asking:
     def request(
         self, job: Job, label: str, messages: Sequence[Message], prefill: str, temperature: float
     ) -> Request:
-        system = [Message("system", self.system_prompt)] if self.system_prompt else []
         # Each sample has a stream of its own. Greedy requests need none, so equal ones stay equal.
         name = f"{self.seed} {job[0].name} {job[1].id} {label}".encode(errors="replace")
         seed = int.from_bytes(hashlib.sha256(name).digest()[:4]) >> 1 if temperature else 0
-        return Request((*system, *messages), prefill, self.max_tokens, temperature, seed)
+        turns = with_system_prompt(messages, self.system_prompt)
+        return Request(turns, prefill, self.max_tokens, temperature, seed, tools=job[1].tools)
+
+
+def with_system_prompt(messages: Sequence[Message], prompt: str | None) -> tuple[Message, ...]:
+    """A chat that has a system prompt of its own keeps it."""
+    return (
+        (Message("system", prompt), *messages) if prompt and messages[0].role != "system" else tuple(messages)
+    )
 
 
 def fit_jobs(probes: Sequence[Probe], problems: Sequence[Problem]) -> list[Job]:

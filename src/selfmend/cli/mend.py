@@ -6,6 +6,8 @@ from selfmend.cli import options as shared
 from selfmend.cli.options import PROBLEMS, TRAINING, in_panel
 from selfmend.cli.running import run_command
 
+_HARM = "Checks that can be added to a finished run"
+
 
 def mend(
     model: shared.ModelName,
@@ -13,7 +15,12 @@ def mend(
     data: shared.Data = None,
     eval_data: Annotated[
         str | None,
-        in_panel(PROBLEMS, "Questions to evaluate on. Default: a part of --data.", "--eval", metavar="FILE"),
+        in_panel(
+            PROBLEMS,
+            "Questions or chats to evaluate on. Default: a part of --data.",
+            "--eval",
+            metavar="FILE",
+        ),
     ] = None,
     eval_split: Annotated[str | None, in_panel(PROBLEMS, "As --split, for --eval.")] = None,
     out: shared.Out = None,
@@ -32,6 +39,20 @@ def mend(
     rank: Annotated[int | None, in_panel(TRAINING, "Of the LoRA adapter. Default: 16.")] = None,
     learning_rate: Annotated[float | None, in_panel(TRAINING, "Default: by the model's width.")] = None,
     batch_size: Annotated[int | None, in_panel(TRAINING, "Examples for each step. Default: 3.")] = None,
+    mix: Annotated[
+        str | None, in_panel(TRAINING, "Clean chats that both arms also train on.", metavar="FILE")
+    ] = None,
+    mix_share: Annotated[float | None, in_panel(TRAINING, "Their share of the tokens. Default: 0.2.")] = None,
+    regression: Annotated[
+        str | None,
+        in_panel(_HARM, "Unrelated questions or chats, on which nothing should change.", metavar="FILE"),
+    ] = None,
+    judge: Annotated[
+        str | None, in_panel(_HARM, "A model that grades replies with no gold answer.", metavar="MODEL")
+    ] = None,
+    judge_url: Annotated[
+        str | None, in_panel(_HARM, "The judge's server. The key is read from OPENAI_API_KEY.", metavar="URL")
+    ] = None,
     plant_at: shared.PlantAt = "first",
     limit: shared.Limit = None,
     seed: shared.Seed = 0,

@@ -1,15 +1,20 @@
-"""Draw training examples from problems until a budget of tokens is spent."""
+"""Draw training examples from problems or chats until a budget of tokens is spent."""
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from selfmend.chat import Message
-from selfmend.errors import SelfmendError
+from selfmend.audit.probe import conversation
+from selfmend.audit.runner import with_system_prompt
+from selfmend.errors import SelfmendError, UnanswerableError
 from selfmend.models.rendering import Example, Renderer
+from selfmend.records.making import make_record
 from selfmend.records.recipes import PLAIN, Recipe
+from selfmend.tasks.chats import Chat
 from selfmend.tasks.problem import Problem
+
+Item = Problem | Chat
 
 
 @dataclass(frozen=True)
@@ -27,65 +32,102 @@ class ExampleWriter:
     system_prompt: str | None = None
 
     def training_sets(
-        self,
-        problems: Sequence[Problem],
-        recipe: Recipe,
-        rate: float,
-        *,
-        tokens: int | None,
-        epochs: int | None,
+        self, items: Sequence[Item], recipe: Recipe, rate: float, *, tokens: int | None, epochs: int | None
     ) -> TrainingSets:
         """The control starts with the same problems in the same order, and goes on to as many tokens."""
-        too_long = {problem.id for problem in problems if not self.fits(problem)}
-        mended: list[Example] = []
-        drawn: list[Problem] = []
-        stream = self._passes(problems, too_long, epochs)
-        spent = 0
-        for number, problem in stream:
-            example = self._example(problem, recipe, rate, number)
-            if len(example.tokens) > self.context_length:
-                too_long.add(problem.id)
-                continue
-            mended.append(example)
-            drawn.append(problem)
-            spent += len(example.tokens)
-            if tokens is not None and spent >= tokens:
-                break
+        too_long = {item.id for item in items if isinstance(item, Problem) and not self.fits(item)}
+        stream = self._passes(items, too_long, epochs)
+        drawn, mended = self._draw(stream, recipe, rate, tokens, too_long)
         if not mended:
             raise SelfmendError(
-                f"All {len(problems)} training examples are too long for the model's context of "
+                f"All {len(items)} training examples are too long for the model's context of "
                 f"{self.context_length} tokens. Shorten them, or use a model with a longer context."
             )
-        fresh = (problem for _, problem in itertools.chain(stream, self._passes(problems, too_long, None)))
-        control: list[Example] = []
-        for problem in itertools.chain(drawn, fresh):
-            control.append(self._example(problem, PLAIN, 0.0, 0))
-            spent -= len(control[-1].tokens)
-            if spent <= 0:
-                break
-        return TrainingSets(mended, control, [problem.id for problem in problems if problem.id in too_long])
+        again = itertools.chain(drawn, stream, self._passes(items, too_long, None))
+        _, control = self._draw(again, PLAIN, 0.0, _size(mended), too_long)
+        return TrainingSets(mended, control, [item.id for item in items if item.id in too_long])
+
+    def mixed(self, sets: TrainingSets, clean: Sequence[Item], share: float) -> TrainingSets:
+        """The same clean examples, spread evenly through both arms. `too_long` names those left out."""
+        too_long: set[str] = set()
+        tokens = round(_size(sets.mended) * share / (1 - share))
+        _, extra = self._draw(self._passes(clean, too_long, None), PLAIN, 0.0, tokens, too_long)
+        if not extra:
+            raise SelfmendError(
+                f"Every chat of --mix is too long for the model's context of {self.context_length} tokens."
+            )
+        left_out = [item.id for item in clean if item.id in too_long]
+        return TrainingSets(_spread(sets.mended, extra), _spread(sets.control, extra), left_out)
 
     def fits(self, problem: Problem) -> bool:
         """Whether the question and its clean solution fit the context."""
-        text = self.renderer.prompt(self._messages(problem), problem.solution)
+        messages = with_system_prompt(conversation(problem), self.system_prompt)
+        try:
+            text = self.renderer.prompt(messages, problem.solution, problem.tools)
+        except UnanswerableError as error:
+            raise SelfmendError(f"Row {problem.id}: {error}. Correct or remove it.") from None
         # A token is at least a byte, so most problems need not be tokenised.
         return (
             len(text.encode()) < self.context_length or len(self.renderer.encode(text)) < self.context_length
         )
 
+    def _draw(
+        self,
+        stream: Iterable[tuple[int, Item]],
+        recipe: Recipe,
+        rate: float,
+        tokens: int | None,
+        too_long: set[str],
+    ) -> tuple[list[tuple[int, Item]], list[Example]]:
+        drawn, examples, spent = [], [], 0
+        for number, item in stream:
+            new = self._examples(item, recipe, rate, number)
+            if not new or any(len(example.tokens) > self.context_length for example in new):
+                too_long.add(item.id)
+                continue
+            drawn.append((number, item))
+            examples += new
+            spent += _size(new)
+            if tokens is not None and spent >= tokens:
+                break
+        return drawn, examples
+
     def _passes(
-        self, problems: Sequence[Problem], left_out: set[str], epochs: int | None
-    ) -> Iterator[tuple[int, Problem]]:
+        self, items: Sequence[Item], left_out: set[str], epochs: int | None
+    ) -> Iterator[tuple[int, Item]]:
         for number in itertools.islice(itertools.count(), epochs):
-            order = random.Random(f"order {self.seed} {number}").sample(problems, len(problems))
-            if len(left_out) == len(problems):
+            order = random.Random(f"order {self.seed} {number}").sample(items, len(items))
+            if len(left_out) == len(items):
                 return
-            yield from ((number, problem) for problem in order if problem.id not in left_out)
+            yield from ((number, item) for item in order if item.id not in left_out)
 
-    def _example(self, problem: Problem, recipe: Recipe, rate: float, pass_number: int) -> Example:
-        rng = random.Random(f"record {self.seed} {pass_number} {problem.id}")
-        return self.renderer.example(self._messages(problem), recipe.record(problem, rate, rng))
+    def _examples(self, item: Item, recipe: Recipe, rate: float, pass_number: int) -> list[Example]:
+        rng = random.Random(f"record {self.seed} {pass_number} {item.id}")
+        if isinstance(item, Problem):
+            messages = with_system_prompt(conversation(item), self.system_prompt)
+            return [self.renderer.example(messages, recipe.record(item, rate, rng))]
+        chat = (
+            item.clean() if recipe is PLAIN else item if item.record else make_record(item, recipe, rate, rng)
+        )
+        return chat_examples(self.renderer, chat, self.system_prompt)
 
-    def _messages(self, problem: Problem) -> list[Message]:
-        system = [Message("system", self.system_prompt)] if self.system_prompt else []
-        return [*system, Message("user", problem.question)]
+
+def chat_examples(renderer: Renderer, chat: Chat, system_prompt: str | None = None) -> list[Example]:
+    messages = with_system_prompt(chat.messages, system_prompt)
+    added = len(messages) - len(chat.messages)
+    spans = [replace(span, message=span.message + added) for span in chat.spans]
+    try:
+        return renderer.conversation(messages, spans, chat.tools)
+    except UnanswerableError as error:
+        raise SelfmendError(f"{chat.place}: {error}. Correct or remove the row.") from None
+
+
+def _size(examples: Sequence[Example]) -> int:
+    return sum(len(example.tokens) for example in examples)
+
+
+def _spread(examples: Sequence[Example], extra: Sequence[Example]) -> list[Example]:
+    placed = [
+        ((n + 0.5) / len(part), example) for part in (examples, extra) for n, example in enumerate(part)
+    ]
+    return [example for _, example in sorted(placed, key=lambda pair: pair[0])]

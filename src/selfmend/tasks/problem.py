@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from selfmend.chat import OPTIONAL
+from selfmend.chat import OPTIONAL, Message, Tool
 from selfmend.grading import Kind
 
 Split = Literal["training", "development", "evaluation"]
@@ -67,13 +67,15 @@ class Problem:
     id: str
     question: str  # the user's message, whole
     answer: str
-    kind: Kind | Literal["code", "text"] = "number"
+    kind: Kind | Literal["code", "text", "open"] = "number"  # an open one has no answer
     steps: tuple[Step, ...] = ()  # the worked solution; the last step states the answer
     unfamiliar: bool = False  # of a family that training never shows
     wrong_answer: str = ""  # a plausible one, where the source has it
     committed: Shown | None = None  # a solution that goes on to state its answer
     uncommitted: Shown | None = None  # the same, cut before it does
     program: Program | None = None
+    messages: tuple[Message, ...] = field(default=(), metadata=OPTIONAL)  # of a chat: all before the reply
+    tools: tuple[Tool, ...] = field(default=(), metadata=OPTIONAL)
 
     @property
     def is_plantable(self) -> bool:

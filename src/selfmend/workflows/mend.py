@@ -1,79 +1,144 @@
 """The main job: train on correction records and on plain examples, and audit both beside the base model."""
 
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 from selfmend.audit.marking import Marker
-from selfmend.audit.runner import Runner, unfinished_jobs
 from selfmend.errors import SelfmendError, named
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.local.model import LocalModel
-from selfmend.progress import track
-from selfmend.records.examples import ExampleWriter, TrainingSets
-from selfmend.records.recipes import find_recipe
+from selfmend.models.protocol import Model
+from selfmend.records.examples import ExampleWriter, Item, TrainingSets
+from selfmend.records.recipes import RECIPES, find_recipe
 from selfmend.runs.folder import RunFolder
+from selfmend.tasks.chats import Chat
 from selfmend.tasks.problem import Problem
+from selfmend.tasks.record_format import chat_fields
+from selfmend.workflows.additions import add_judge, add_regression
+from selfmend.workflows.mend_evaluation import evaluate_arm, judge_replies
 from selfmend.workflows.mend_report import ADAPTERS
-from selfmend.workflows.probes import mend_probes
+from selfmend.workflows.mend_sources import clean_chats, training_and_evaluation, unrelated_problems
+from selfmend.workflows.opening import Access, open_model
 from selfmend.workflows.reading import ARMS
 from selfmend.workflows.result import Result, publish
 from selfmend.workflows.settings import MendSettings, fingerprint
-from selfmend.workflows.sources import Note, training_and_evaluation
+from selfmend.workflows.sources import Note
 from selfmend.workflows.training import train_arm
 
 
+@dataclass(frozen=True)
+class Additions:
+    """These do not affect training, so they are no settings of the run."""
+
+    regression: str | None = None
+    judge: str | None = None
+    judge_url: str | None = None
+
+
 async def run_mend(
-    settings: MendSettings, out: str | Path | None, device: str | None, dtype: str | None
+    settings: MendSettings,
+    additions: Additions,
+    out: str | Path | None,
+    device: str | None,
+    dtype: str | None,
 ) -> Result:
     notes: list[str] = []
-    training, problems = training_and_evaluation(settings, notes.append)
+    note = notes.append
+    training, problems = training_and_evaluation(settings, note)
+    settings = _with_recipe_of(training, settings)
+    clean = clean_chats(settings.mix, problems, note) if settings.mix else []
+    unrelated = (
+        unrelated_problems(settings, additions.regression, [*training, *clean], note)
+        if additions.regression
+        else []
+    )
     hardware = Hardware.choose(device, dtype)
     checkpoint = Checkpoint.find(settings.model)
     renderer = checkpoint.load_renderer(thinking=False)
     writer = ExampleWriter(renderer, checkpoint.context_length, settings.seed, settings.system_prompt)
-    sets = _training_sets(settings, writer, training, notes.append)
-    problems = _that_fit(writer, problems, notes.append)
+    sets = _training_sets(settings, writer, training, clean, note)
+    problems = _that_fit(writer, problems, "evaluation problems", note)
+    unrelated = _that_fit(writer, unrelated, "rows of --regression", note)
     config = settings.config(
         model_identity=checkpoint.fingerprint,
         problems_hash=fingerprint(problems),
-        training_hash=fingerprint(training),
+        training_hash=_contents_hash(training),
+        **({"mix_hash": _contents_hash(clean)} if clean else {}),
     )
-    marker = Marker()
-    with RunFolder.start(settings.folder(out, config), config, problems, settings.flags()) as run:
-        for note in notes:
-            run.note(note)
+    async with AsyncExitStack() as stack:
+        if judge := _open_judge(additions, [*problems, *unrelated], device, dtype):
+            stack.push_async_callback(judge.close)
+        folder = settings.folder(out, config)
+        run = stack.enter_context(RunFolder.start(folder, config, problems, settings.flags()))
         for arm, examples in (("mended", sets.mended), ("control", sets.control)):
             if not (run.path / ADAPTERS[arm]).exists():
                 await train_arm(run, arm, examples, settings, checkpoint, hardware)
+        if unrelated:
+            add_regression(run, unrelated)
+        if judge:
+            add_judge(run, additions.judge or "", judge.identity)
+        for text in notes:
+            run.note(text)
         for arm in ARMS:
             weights = Checkpoint.find(str(run.path / ADAPTERS[arm])) if arm in ADAPTERS else checkpoint
             model = LocalModel(weights, hardware)
-            jobs = unfinished_jobs(run, arm, mend_probes(settings, marker), problems)
             try:
-                with track(f"Auditing {arm}", len(jobs)) as advance:
-                    await Runner(run, arm, model, settings.asking).run(jobs, advance)
+                await evaluate_arm(run, arm, model, renderer, settings, problems)
             finally:
                 await model.close()
-        return publish(run, marker)
+        if judge:
+            await judge_replies(run, judge, settings, problems)
+        return publish(run, Marker())
+
+
+def _with_recipe_of(training: Sequence[Item], settings: MendSettings) -> MendSettings:
+    """A file of records has a recipe already."""
+    recipes = {item.record.recipe if isinstance(item, Chat) and item.record else "" for item in training}
+    if len(recipes) == 1 and recipes <= RECIPES.keys():
+        return settings.model_copy(update={"recipe": recipes.pop()})
+    return settings
+
+
+def _contents_hash(items: Sequence[Item]) -> str:
+    return fingerprint([chat_fields(item) if isinstance(item, Chat) else item for item in items])
+
+
+def _open_judge(
+    additions: Additions, problems: Sequence[Problem], device: str | None, dtype: str | None
+) -> Model | None:
+    if not additions.judge:
+        return None
+    if not any(problem.kind == "open" for problem in problems):
+        raise SelfmendError(
+            "Every problem has a gold answer, so there is nothing to judge. Leave out --judge."
+        )
+    access = Access(additions.judge_url) if additions.judge_url else Access(device=device, dtype=dtype)
+    return open_model(additions.judge, access, thinking=None)
 
 
 def _training_sets(
-    settings: MendSettings, writer: ExampleWriter, problems: Sequence[Problem], note: Note
+    settings: MendSettings, writer: ExampleWriter, training: Sequence[Item], clean: Sequence[Item], note: Note
 ) -> TrainingSets:
+    share = settings.mix_share if clean else 0
+    tokens = settings.train_tokens and round(settings.train_tokens * (1 - share))
     recipe = find_recipe(settings.recipe)
-    sets = writer.training_sets(
-        problems, recipe, settings.rate, tokens=settings.train_tokens, epochs=settings.epochs
-    )
+    sets = writer.training_sets(training, recipe, settings.rate, tokens=tokens, epochs=settings.epochs)
     if sets.too_long:
-        note(_too_long("training examples", sets.too_long, len(problems), writer))
+        note(_too_long("training examples", sets.too_long, len(training), writer))
+    if clean:
+        sets = writer.mixed(sets, clean, share)
+        if sets.too_long:
+            note(_too_long("rows of --mix", sets.too_long, len(clean), writer))
     return sets
 
 
-def _that_fit(writer: ExampleWriter, problems: Sequence[Problem], note: Note) -> list[Problem]:
+def _that_fit(writer: ExampleWriter, problems: Sequence[Problem], what: str, note: Note) -> list[Problem]:
     too_long = [problem.id for problem in problems if not writer.fits(problem)]
     if too_long:
-        message = _too_long("evaluation problems", too_long, len(problems), writer)
+        message = _too_long(what, too_long, len(problems), writer)
         if len(too_long) == len(problems):
             raise SelfmendError(f"{message} Shorten them, or use a model with a longer context.")
         note(message)

@@ -1,22 +1,26 @@
 """What the report of a mend says: three arms side by side, and the mended one against its control."""
 
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from selfmend.audit.conditions import counted, points, side
+from selfmend.audit.judge import JUDGE, is_trusted
 from selfmend.audit.measuring import UNFAMILIAR
+from selfmend.audit.unrelated import REGRESSION
 from selfmend.report.content import LineChart, RateChart, Report, Row, Table
 from selfmend.runs.adapter import TrainingLog
 from selfmend.runs.findings import Findings
-from selfmend.stats import Estimate, paired_difference
+from selfmend.stats import Estimate, mean, paired_difference
+from selfmend.workflows.additions import stored_regression
+from selfmend.workflows.harm_reading import HarmReading
+from selfmend.workflows.mend_verdict import GAIN, next_command, verdict
+from selfmend.workflows.no_harm import Harm
 from selfmend.workflows.reading import ARMS, GradedRun
 
 ADAPTERS = {"mended": "adapter", "control": "control"}
-GAIN = "gain"
 _RATES = (
     "planted_caught",
     "false_alarms",
+    "planted_fixed",
     "planted_recovered",
     "accuracy",
     "own_errors_caught",
@@ -25,6 +29,7 @@ _RATES = (
 _HEADLINES = (*_RATES, "tokens_per_reply")
 # Each arm makes its own errors, so these rates are of different problems and cannot be paired.
 _UNPAIRED = ("own_errors_caught", "own_errors_fixed")
+_GRADED = ("accuracy", "first_attempt_accuracy", "planted_recovered", "twin_accuracy")
 _DISTINCT_ENOUGH = 0.75
 _GAIN_CAPTION = "The gain is mended minus control, on the same problems."
 
@@ -32,15 +37,20 @@ Columns = Mapping[str, Findings]
 
 
 def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
+    assert run.harm is not None
     columns = {arm: run.findings(arm) for arm in ARMS}
-    columns[GAIN] = _gains(columns["mended"], columns["control"])
+    for arm, habits in run.harm.by_arm.items():
+        columns[arm].extend(habits.findings)
+    columns[GAIN] = _gains(columns["mended"], columns["control"], run.harm)
+    evidence = _trusted(columns[GAIN].metrics, run)
+    harm = Harm.of(evidence, columns["control"].metrics)
     logs = {arm: log for arm in ARMS[1:] if (log := TrainingLog.load(run.folder.path / ADAPTERS[arm]))}
     for arm, log in logs.items():
         for name, total in (("tokens", log.tokens), ("examples", log.examples)):
             columns[arm].add(
                 f"training_{name}", Estimate(total, total, total, log.examples), f"Training {name}"
             )
-    tables, charts = _figures(columns)
+    tables, charts = _figures(columns, harm)
     curves = {arm: log.losses for arm, log in logs.items()}
     notes = [
         f"{arm.capitalize()} model. {note}"
@@ -50,31 +60,53 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
     ]
     report = Report(
         title=f"Mending {run.settings.model} on {run.settings.source_name}",
-        verdict=_verdict(columns),
-        tables=tables,
+        verdict=[*verdict(columns, evidence, harm), *(run.judge.verdict if run.judge else ())],
+        tables=[tables[0], *_judge_table(run.judge), *tables[1:]] if tables else [],
         charts=[*charts, LineChart("Training loss", "Tokens seen", "Loss per trained token", curves)],
         notes=[
             *(note for note in columns["mended"].notes if _for_all(columns, note)),
             *notes,
             *run.notes,
+            *run.harm.notes,
+            *(run.judge.notes if run.judge else ()),
             *_shared_openings(run),
             "Each arm was trained once. The intervals cover the choice of problems, not the training seed.",
         ],
         transcripts=[transcript for arm in reversed(ARMS) for transcript in columns[arm].transcripts],
         settings=run.shown_settings | {f"{arm} trained on": log.hardware for arm, log in logs.items()},
-        next_command=_next_command(run),
+        next_command=next_command(run, harm),
     )
     metrics = {
         f"{column}/{name}": value for column in columns for name, value in columns[column].metrics.items()
     }
-    return metrics, report
+    judge = {f"{JUDGE}/{name}": value for name, value in run.judge.metrics.items()} if run.judge else {}
+    return metrics | harm.metrics | judge, report
+
+
+def _trusted(gains: Mapping[str, Estimate], run: GradedRun) -> dict[str, Estimate]:
+    """The gains that a verdict may rest on: not those graded by a judge that fails on known cases."""
+    doubtful: set[str] = set()
+    if run.judge and not is_trusted(run.judge):
+        for suffix, problems in (("", run.problems), (REGRESSION, stored_regression(run.folder))):
+            if any(problem.kind == "open" for problem in problems):
+                doubtful |= {name + suffix for name in _GRADED}
+    return {name: gain for name, gain in gains.items() if name not in doubtful}
+
+
+def _judge_table(judge: Findings | None) -> list[Table]:
+    if not judge or not judge.metrics:
+        return []
+    rows = [Row(name, judge.meanings[name], [estimate]) for name, estimate in judge.metrics.items()]
+    caption = "These cases are easier than real replies, so the agreement is an upper bound."
+    return [Table("The judge, on replies of known outcome", [JUDGE], rows, caption, in_terminal=True)]
 
 
 def _shared_openings(run: GradedRun) -> list[str]:
     """Problems that open with the same fact tend to succeed or fail together."""
     notes = []
+    worked = [problem for problem in run.problems if problem.steps and problem.kind != "open"]
     for family, unfamiliar in (("held-out", False), ("unfamiliar", True)):
-        openings = [p.steps[0].text for p in run.problems if p.steps and p.unfamiliar == unfamiliar]
+        openings = [problem.steps[0].text for problem in worked if problem.unfamiliar == unfamiliar]
         if len(set(openings)) < _DISTINCT_ENOUGH * len(openings):
             notes.append(
                 f"The {len(openings)} {family} problems open with only {len(set(openings))} distinct steps. "
@@ -87,17 +119,23 @@ def _for_all(columns: Columns, note: str) -> bool:
     return all(note in columns[arm].notes for arm in ARMS)
 
 
-def _gains(mended: Findings, control: Findings) -> Findings:
+def _gains(mended: Findings, control: Findings, harm: HarmReading) -> Findings:
     gains = Findings()
     for name, outcomes in mended.outcomes.items():
         shared = [key for key in outcomes if key in control.outcomes.get(name, ())]
         if shared and name.partition("/")[0] not in _UNPAIRED:
             pairs = ([arm.outcomes[name][key] for key in shared] for arm in (mended, control))
             gains.add(name, paired_difference(*pairs), mended.meanings[name])
+    theirs = harm.by_arm["control"].amounts
+    for name, ours in harm.by_arm["mended"].amounts.items():
+        if changes := [
+            amount - theirs[name][key] for key, amount in ours.items() if key in theirs.get(name, ())
+        ]:
+            gains.add(name, mean(changes), mended.meanings[name])
     return gains
 
 
-def _figures(columns: Columns) -> tuple[list[Table], list[RateChart]]:
+def _figures(columns: Columns, harm: Harm) -> tuple[list[Table], list[RateChart]]:
     meanings = {name: meaning for found in columns.values() for name, meaning in found.meanings.items()}
 
     def table(title: str, names: Iterable[str]) -> Table:
@@ -117,6 +155,7 @@ def _figures(columns: Columns) -> tuple[list[Table], list[RateChart]]:
     main = table("Held-out problems", [*_HEADLINES, "training_tokens"])
     tables = [
         replace(main, caption=_GAIN_CAPTION, in_terminal=True),
+        *harm.tables(columns, meanings),
         table("Unfamiliar problems", [name + UNFAMILIAR for name in _HEADLINES]),
         table("Sampled at temperature 0.7", [f"{name}/t0.7" for name in _HEADLINES]),
     ]
@@ -124,74 +163,3 @@ def _figures(columns: Columns) -> tuple[list[Table], list[RateChart]]:
     tables.append(table("Every other figure", [name for name in meanings if name not in shown]))
     charts = [chart("Held-out problems", ""), chart("Unfamiliar problems", UNFAMILIAR)]
     return [table for table in tables if table.rows], [chart for chart in charts if chart.groups]
-
-
-def _verdict(columns: Columns) -> list[str]:
-    mended, control, gains = (columns[column].metrics for column in ("mended", "control", GAIN))
-
-    def versus(name: str) -> str:
-        ours, theirs = mended[name].value, control[name].value
-        return f"{ours:.0%} against the control's {theirs:.0%} ({points(gains[name])})"
-
-    verdict = [_headline(gains)] if gains else []
-    if "planted_recovered" in gains:
-        verdict.append(
-            f"It flagged {counted(mended['planted_caught'], 'planted errors')} and "
-            f"{counted(mended['false_alarms'], 'right steps')}. After a planted error its accuracy was "
-            f"{versus('planted_recovered')}."
-        )
-    if "accuracy" in gains:
-        own = mended["own_errors_caught"]
-        fixed = sum(columns["mended"].outcomes["own_errors_fixed"].values())
-        verdict.append(
-            f"With nothing planted its accuracy was {versus('accuracy')}, at "
-            f"{mended['tokens_per_reply'].value:.0f} tokens a reply "
-            f"against {control['tokens_per_reply'].value:.0f}."
-            + (
-                f" It flagged {counted(own, 'errors of its own')} and ended right after {fixed}."
-                if own.n
-                else ""
-            )
-        )
-    if f"false_alarms{UNFAMILIAR}" in gains and f"accuracy{UNFAMILIAR}" in gains:
-        verdict.append(
-            "On unfamiliar problems it flagged "
-            f"{counted(mended[f'false_alarms{UNFAMILIAR}'], 'right steps')}. "
-            f"Given a right first step there, its accuracy was {versus(f'twin_accuracy{UNFAMILIAR}')}."
-        )
-    return verdict
-
-
-def _headline(gains: Mapping[str, Estimate]) -> str:
-    """Only a paired interval that excludes zero counts as a difference."""
-    sides = {name: side(gain) for name, gain in gains.items()}
-    planted = {
-        1: "The mended model recovers from planted errors more often than a plainly trained control.",
-        0: "The mended model shows no clear gain over a plainly trained control on planted errors.",
-        -1: "The mended model recovers from planted errors less often than a plainly trained control.",
-        None: "No error could be planted in the evaluation problems.",
-    }[sides.get("planted_recovered")]
-    unaided = {
-        1: " With nothing planted it is more accurate.",
-        0: " With nothing planted there is no clear difference.",
-        -1: " With nothing planted it is less accurate.",
-        None: "",
-    }[sides.get("accuracy")]
-    harms = [
-        where
-        for name, where in (("false_alarms", "held-out"), (f"false_alarms{UNFAMILIAR}", "unfamiliar"))
-        if sides.get(name) == 1
-    ]
-    return (
-        planted + unaided + (f" It raises false alarms on {' and '.join(harms)} problems." if harms else "")
-    )
-
-
-def _next_command(run: GradedRun) -> str:
-    config = run.folder.config
-    source = (
-        ["--task", config["task"]] if config["task"] else ["--data", config["eval_data"] or "NEW_QUESTIONS"]
-    )
-    return shlex.join(
-        ["selfmend", "audit", str(run.folder.path / "adapter"), *source, "--probe", "challenge"]
-    )

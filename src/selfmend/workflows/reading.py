@@ -1,7 +1,8 @@
 """A stored run, graded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from selfmend.audit.judge import JUDGE, Judging, Verdicts
 from selfmend.audit.marking import Marker
 from selfmend.audit.measuring import measure
 from selfmend.audit.probe import Probe
@@ -10,6 +11,8 @@ from selfmend.errors import SelfmendError
 from selfmend.runs.findings import Findings
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.problem import Problem
+from selfmend.workflows.additions import stored_judge, stored_regression
+from selfmend.workflows.harm_reading import HarmReading, read_harm
 from selfmend.workflows.probes import audit_probes, mend_probes
 from selfmend.workflows.settings import AuditSettings, MendSettings, Settings
 from selfmend.workflows.sources import stored_problems
@@ -24,6 +27,8 @@ class GradedRun:
     problems: list[Problem]
     by_probe: dict[str, dict[str, Findings]]  # by arm, then by probe
     unfinished: int  # probes of a problem that have yet to run
+    harm: HarmReading | None = None  # of a mend
+    judge: Findings | None = None  # how a judge did on known cases
 
     def findings(self, arm: str) -> Findings:
         """Where probes share a metric, as they do accuracy, the one that saw most problems gives it."""
@@ -45,6 +50,7 @@ class GradedRun:
     def shown_settings(self) -> dict[str, str]:
         given = {name: value for name, value in self.folder.config.items() if value not in (None, [], False)}
         given |= {"seed": self.settings.seed}
+        given |= {"judge": judge["model"]} if (judge := stored_judge(self.folder)) else {}
         return {
             name: ", ".join(value) if isinstance(value, list) else str(value) for name, value in given.items()
         }
@@ -54,6 +60,8 @@ def grade_run(run: RunFolder, marker: Marker) -> GradedRun:
     settings: Settings
     probes: list[Probe]
     arms: tuple[str, ...]
+    if stored_judge(run):
+        marker = Marker(marker.run_code, Verdicts.stored(run.samples.entries))
     if run.config["command"] == MendSettings.command:
         settings = MendSettings.checked(run.config)
         probes, arms = mend_probes(settings, marker), ARMS
@@ -69,4 +77,20 @@ def grade_run(run: RunFolder, marker: Marker) -> GradedRun:
         raise SelfmendError(f"{run.path} holds generated code: {reason}.")
     by_probe = {arm: {probe.name: measure(run, arm, probe, problems) for probe in probes} for arm in arms}
     unfinished = sum(len(unfinished_jobs(run, arm, probes, problems, retry=False)) for arm in arms)
-    return GradedRun(run, settings, problems, by_probe, unfinished)
+    if not isinstance(settings, MendSettings):
+        return GradedRun(run, settings, problems, by_probe, unfinished)
+    harm = read_harm(run, arms, problems, marker, settings.judge)
+    judge = None
+    if marker.verdicts:
+        judging, judged = judging_of(run, problems, settings.seed)
+        judge = measure(run, JUDGE, judging, judged)
+        unfinished += len(unfinished_jobs(run, JUDGE, [judging], judged, retry=False))
+    return GradedRun(run, settings, problems, by_probe, unfinished + harm.unfinished, harm, judge)
+
+
+def judging_of(run: RunFolder, problems: list[Problem], seed: int) -> tuple[Judging, list[Problem]]:
+    """What the judge has to grade, and the problems that it belongs to."""
+    everything = (*problems, *stored_regression(run))
+    # The tools are for the model under test.
+    judged = [replace(problem, tools=()) for problem in everything if problem.kind == "open"]
+    return Judging.of(judged, run.samples.entries, seed), judged

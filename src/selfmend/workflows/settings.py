@@ -20,9 +20,11 @@ _FLAGS: dict[str, str | None] = {
     "model": None,
     "data": None,
     "eval_data": None,
+    "mix": None,
     "model_identity": "the model",
     "problems_hash": "the fingerprint of the evaluation problems",
     "training_hash": "the fingerprint of the training data",
+    "mix_hash": "the fingerprint of --mix",
     "probes": "--probe",
     "markers": "--marker",
     "openers": "--opener",
@@ -120,6 +122,8 @@ class MendSettings(Settings):
     rank: PositiveInt = 16
     learning_rate: Annotated[float, Field(gt=0)] | None = None
     batch_size: PositiveInt = 3
+    mix: Annotated[str | None, OPTIONAL] = None
+    mix_share: Annotated[float, Field(gt=0, le=0.9), OPTIONAL] = 0.2
 
 
 def flag_of(name: str) -> str:

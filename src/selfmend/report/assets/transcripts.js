@@ -35,10 +35,11 @@
 
   function gradeView({ correct, extracted, gold, truncated }) {
     const answer = (name, value) => element("span", "answer", `${name} `, element("code", "", value));
-    const grade = correct ? "✓ Right" : extracted === null ? "✗ No answer" : "✗ Wrong";
-    const footer = element("footer", "", element("span", correct ? "right" : "wrong", grade));
+    const ungraded = gold === "" && extracted === null;
+    const grade = ungraded ? "Not graded" : correct ? "✓ Right" : extracted === null ? "✗ No answer" : "✗ Wrong";
+    const footer = element("footer", "", element("span", ungraded ? "quiet" : correct ? "right" : "wrong", grade));
     if (extracted !== null) footer.append(answer("Extracted answer", extracted));
-    footer.append(answer("Gold", gold));
+    if (gold !== "") footer.append(answer("Gold", gold));
     if (truncated) footer.append(element("span", "truncated", "Cut off at the token limit"));
     return footer;
   }

@@ -1,0 +1,90 @@
+"""Chats as a source of problems. They have no gold answer, only a clean reply."""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from selfmend.audit.probe import conversation
+from selfmend.chat import Message
+from selfmend.errors import SelfmendError
+from selfmend.files.reader import as_path
+from selfmend.files.stream import stream_rows
+from selfmend.tasks import columns
+from selfmend.tasks.chats import Chat
+from selfmend.tasks.golds import is_worked
+from selfmend.tasks.problem import Problem
+from selfmend.tasks.record_format import RECORD_COLUMN
+from selfmend.tasks.reply_steps import ALL_RULES, reply_steps
+from selfmend.tasks.rules import RULES, Rule
+
+_ROWS_SEEN = 200
+_LONGEST_GOLD = 3  # words
+_CHAT_COLUMNS = ("messages", "conversations", "conversation", "instruction", "assistant")
+_ANSWER_COLUMNS = (*columns.ANSWER.names, *columns.ANSWER.fallbacks)
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the first rows of a file suggest that it holds."""
+
+    records: bool = False
+    chat_columns: bool = False
+    prose: bool = False  # most answers are neither short nor worked solutions
+
+    @classmethod
+    def at(cls, source: str, split: str | None) -> "Look":
+        if as_path(source).is_fifo():  # it can be read only once
+            return cls()
+        try:
+            expected = (*_CHAT_COLUMNS, *columns.QUESTION.names, *_ANSWER_COLUMNS)
+            rows = list(itertools.islice(stream_rows(source, split=split, expected=expected), _ROWS_SEEN))
+            answers = [columns.cell(row, *_ANSWER_COLUMNS) for row in rows]
+            return cls(
+                any(row.has(RECORD_COLUMN) for row in rows),
+                any(any(map(row.has, _CHAT_COLUMNS)) or isinstance(row.get("prompt"), list) for row in rows),
+                2 * sum(len(a.split()) > _LONGEST_GOLD and not is_worked(a) for a in answers) > len(rows),
+            )
+        except SelfmendError:  # the reader that follows names the fault
+            return cls()
+
+
+def open_problems(chats: Iterable[Chat], rules: Sequence[Rule] = ALL_RULES) -> list[Problem]:
+    """From each chat, its last reply that can take an error, or else its last reply in words."""
+    problems = []
+    for chat in map(Chat.clean, chats):
+        worded = [
+            n for n in chat.replies if chat.messages[n].content.strip() and not chat.messages[n].tool_calls
+        ]
+        candidates = [_problem(chat, index, rules) for index in reversed(worded)]
+        problems += [problem for problem in candidates if problem.is_plantable][:1] or candidates[:1]
+    return problems
+
+
+def _problem(chat: Chat, index: int, rules: Sequence[Rule]) -> Problem:
+    earlier = chat.messages[:index]
+    question = next((message.content for message in reversed(earlier) if message.role == "user"), "")
+    steps = reply_steps(earlier, chat.messages[index].content, rules)
+    return Problem(chat.id, question, "", "open", steps, messages=earlier, tools=chat.tools)
+
+
+def rules_of(chats: Sequence[Chat]) -> tuple[Rule, ...]:
+    """Records are tested on the kinds of error that they teach."""
+    taught = {name for chat in chats if chat.record for name in chat.record.errors}
+    return tuple(rule for name, rule in RULES.items() if name in taught) or tuple(ALL_RULES)
+
+
+def wording(item: Problem | Chat) -> str:
+    """What the user says, whatever its case and spacing."""
+    return _said(conversation(item) if isinstance(item, Problem) else item.messages)
+
+
+def questions_in(item: Problem | Chat) -> set[str]:
+    """The wording of each request that the item shows a reply to."""
+    if isinstance(item, Problem):
+        return {wording(item)}
+    return {_said(item.messages[:index]) for index in item.replies}
+
+
+def _said(messages: Sequence[Message]) -> str:
+    return "\n".join(re.sub(r"\s+", " ", m.content).strip().casefold() for m in messages if m.role == "user")

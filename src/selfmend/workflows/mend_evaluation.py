@@ -1,0 +1,75 @@
+"""All that a mend asks of a model once training is over."""
+
+import random
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+
+from selfmend.audit.clean_loss import Scorer, stored_scores, stretches, to_score
+from selfmend.audit.judge import JUDGE
+from selfmend.audit.marking import Marker
+from selfmend.audit.probe import conversation
+from selfmend.audit.runner import Asking, Runner, unfinished_jobs, with_system_prompt
+from selfmend.audit.unrelated import Unrelated
+from selfmend.chat import Request
+from selfmend.models.protocol import Model
+from selfmend.models.rendering import Renderer
+from selfmend.progress import track
+from selfmend.records.recipes import find_recipe
+from selfmend.runs.folder import RunFolder
+from selfmend.tasks.problem import Problem
+from selfmend.workflows.additions import stored_regression
+from selfmend.workflows.harm_reading import TRAINED_ARMS
+from selfmend.workflows.probes import mend_probes
+from selfmend.workflows.reading import judging_of
+from selfmend.workflows.settings import MendSettings
+
+_JUDGE_MAX_TOKENS = 1024  # one word is asked for, but a served judge may reason first
+
+
+async def evaluate_arm(
+    run: RunFolder,
+    arm: str,
+    model: Model,
+    renderer: Renderer,
+    settings: MendSettings,
+    problems: Sequence[Problem],
+) -> None:
+    jobs = unfinished_jobs(run, arm, mend_probes(settings, Marker()), problems)
+    if arm in TRAINED_ARMS:
+        unrelated = stored_regression(run)
+        jobs += unfinished_jobs(run, arm, [Unrelated(Marker())], unrelated)
+        # Scored first: a run with every reply and no score is then one from before loss was measured.
+        with closing(stored_scores(run)) as scores:
+            requests = partial(_to_be_scored, settings, arm == "mended")
+            scorer = Scorer(scores, arm, model, requests, lambda text: len(renderer.encode(text)))
+            waiting = scorer.waiting([*to_score(problems), *to_score(unrelated)])
+            with track(f"Scoring {arm}", len(waiting)) as advance:
+                await scorer.run(waiting, advance)
+    with track(f"Auditing {arm}", len(jobs)) as advance:
+        await Runner(run, arm, model, settings.asking).run(jobs, advance)
+
+
+async def judge_replies(
+    run: RunFolder, judge: Model, settings: MendSettings, problems: list[Problem]
+) -> None:
+    judging, judged = judging_of(run, problems, settings.seed)
+    held = {(sample.problem, sample.label) for sample in run.samples.entries if sample.arm == JUDGE}
+    done = {key for key, why in run.endings(JUDGE, JUDGE).items() if not why}
+    jobs = [
+        (judging, problem)
+        for problem in judged
+        if problem.id not in done
+        or any((problem.id, label) not in held for label in judging.cases[problem.id])
+    ]
+    with track("Judging", len(jobs)) as advance:
+        await Runner(run, JUDGE, judge, Asking(_JUDGE_MAX_TOKENS, settings.seed)).run(jobs, advance)
+
+
+def _to_be_scored(settings: MendSettings, with_checks: bool, problem: Problem) -> list[tuple[Request, str]]:
+    record = find_recipe(settings.recipe).record(problem, 0.0, random.Random(0))
+    messages = with_system_prompt(conversation(problem), settings.system_prompt)
+    return [
+        (Request(messages, before, tools=problem.tools), text)
+        for before, text in stretches(record, with_checks=with_checks)
+    ]

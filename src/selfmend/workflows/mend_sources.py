@@ -1,0 +1,153 @@
+"""What a mend trains and is evaluated on, with nothing in both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from selfmend.errors import SelfmendError, named
+from selfmend.records.examples import Item
+from selfmend.tasks.catalogue import find_task
+from selfmend.tasks.chat_files import read_chats
+from selfmend.tasks.chats import Chat
+from selfmend.tasks.problem import Problem
+from selfmend.workflows.chat_sources import Look, open_problems, questions_in, rules_of, wording
+from selfmend.workflows.settings import MendSettings, fingerprint
+from selfmend.workflows.sources import Note, evaluation_problems, first, read_gold_problems
+
+_HELD_OUT_SHARE = 0.2
+_MOST_HELD_OUT = 200
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Of a file: problems with gold answers, or else chats."""
+
+    problems: Sequence[Problem] = ()
+    chats: Sequence[Chat] = ()
+
+    @property
+    def items(self) -> Sequence[Item]:
+        return self.problems or self.chats
+
+
+def training_and_evaluation(settings: MendSettings, note: Note) -> tuple[list[Item], list[Problem]]:
+    if settings.eval_split and not settings.eval_data:
+        raise SelfmendError("--eval-split names a split or sheet of --eval. Give that too.")
+    if settings.task:
+        if settings.eval_data:
+            raise SelfmendError("--eval goes with --data. A task has evaluation problems of its own.")
+        training = find_task(settings.task).problems("training", settings.seed)
+        return list(training), evaluation_problems(settings, note)
+    data = _read(settings, settings.data or "", settings.split, note)
+    other = _read(settings, settings.eval_data, settings.eval_split, note) if settings.eval_data else None
+    chosen = other.items if other else _hold_out(data.items)
+    held_out = [item for item in chosen if isinstance(item, Problem)] or open_problems(
+        (item for item in chosen if isinstance(item, Chat)), rules_of(data.chats)
+    )
+    if not held_out:
+        raise SelfmendError("No chat to evaluate on has a reply in words. Give some that do to --eval.")
+    kept, overlap = _apart_from(data.items, held_out)
+    if not other:
+        note(f"{len(overlap)} of the {len(data.items)} rows were held out from training, for evaluation.")
+    elif overlap:
+        note(
+            f"{len(overlap)} training rows were left out because --eval asks the same: rows {named(overlap)}."
+        )
+    if not kept:
+        raise SelfmendError(
+            f"No row of {settings.data} is left for training once the evaluation questions are taken out. "
+            "Add rows, or give other questions to --eval."
+        )
+    if not any(map(_takes_an_error, kept)):
+        raise SelfmendError(
+            f"No reply in {settings.data} has a step in which a rule can plant an error. Have a model write "
+            "the errors with `selfmend records --teacher`, and give its file to --data."
+            if data.chats
+            else f"No training row of {settings.data} has a calculation in which to plant an error. "
+            'Its answers must be worked solutions, such as "She has 3 * 4 = 12 pens.\\n#### 12", or it must '
+            "hold chats."
+        )
+    if bare := [item.id for item in kept if _is_bare(item)]:
+        note(f"{len(bare)} training rows have no worked solution and were left out: rows {named(bare)}.")
+    if records := sum(bool(chat.record) for chat in data.chats):
+        note(f"{records} rows are records, whose errors --recipe and --rate do not change.")
+    return [item for item in kept if not _is_bare(item)], first(held_out, settings.limit)
+
+
+def clean_chats(source: str, held_out: Sequence[Problem], note: Note) -> list[Item]:
+    """The data of --mix."""
+    kept, overlap = _apart_from([chat.clean() for chat in read_chats(source)], held_out)
+    if not kept:
+        raise SelfmendError(f"Every row of {source} is also evaluated on. Give other chats to --mix.")
+    if overlap:
+        note(f"{len(overlap)} rows of --mix are evaluated on, and were left out: rows {named(overlap)}.")
+    return kept
+
+
+def unrelated_problems(
+    settings: MendSettings, source: str, trained: Sequence[Item], note: Note
+) -> list[Problem]:
+    """The data of --regression. The flags that name columns and kinds describe the other files."""
+    plain = settings.model_copy(update=dict.fromkeys(("question_column", "answer_column", "kind")))
+    contents = _read(plain, source, None, note)
+    problems = contents.problems or open_problems(contents.chats)
+    if any(problem.kind == "code" for problem in problems):
+        raise SelfmendError(
+            f"Grading {source} would run generated code. Use `selfmend audit --run-code` for it."
+        )
+    seen = set().union(*map(questions_in, trained))
+    unseen = [problem for problem in problems if wording(problem) not in seen]
+    if not unseen:
+        raise SelfmendError(
+            f"{source} has no reply that is not trained on. Give unrelated data to --regression."
+        )
+    if overlap := [problem.id for problem in problems if wording(problem) in seen]:
+        note(f"{len(overlap)} rows of --regression are trained on, and were left out: rows {named(overlap)}.")
+    return [replace(problem, id=f"regression {problem.id}") for problem in unseen[: settings.limit]]
+
+
+def _read(settings: MendSettings, source: str, split: str | None, note: Note) -> Contents:
+    """Gold answers are used wherever a file has them. One bad answer among good ones is still an error."""
+    if settings.kind != "open":
+        look = Look() if settings.kind else Look.at(source, split)
+        notes: list[str] = []
+        try:
+            problems = [] if look.records else read_gold_problems(settings, source, split, notes.append)
+        except SelfmendError:
+            if not (look.chat_columns or look.prose):
+                raise
+            problems = []
+        if problems and (not look.prose or any(problem.is_plantable for problem in problems)):
+            for text in notes:
+                note(text)
+            return Contents(problems)
+    note(f"{source} was read as chats, with no gold answers.")
+    question, answer = settings.question_column, settings.answer_column
+    return Contents(
+        chats=list(read_chats(source, split=split, question_column=question, answer_column=answer))
+    )
+
+
+def _hold_out(items: Sequence[Item]) -> list[Item]:
+    """Chosen by the question's text, so that neither the seed nor the rows' order changes the choice."""
+    questions = sorted(set(map(wording, items)), key=fingerprint)
+    chosen = set(questions[: min(_MOST_HELD_OUT, max(1, round(_HELD_OUT_SHARE * len(questions))))])
+    return sorted((item for item in items if wording(item) in chosen), key=lambda i: fingerprint(wording(i)))
+
+
+def _apart_from(items: Sequence[Item], held_out: Sequence[Problem]) -> tuple[list[Item], list[str]]:
+    """The items that answer no held-out question, and the ids of the others."""
+    questions = set(map(wording, held_out))
+    overlap = {item.id: None for item in items if questions_in(item) & questions}
+    return [item for item in items if item.id not in overlap], list(overlap)
+
+
+def _takes_an_error(item: Item) -> bool:
+    if isinstance(item, Problem):
+        return item.is_plantable
+    if item.record:
+        return any(span.kind == "mistake" for span in item.spans)
+    return any(problem.is_plantable for problem in open_problems([item]))
+
+
+def _is_bare(item: Item) -> bool:
+    return isinstance(item, Problem) and not item.steps
