@@ -1,5 +1,37 @@
 """The flags of `selfmend lint`."""
 
+from pathlib import Path
+from typing import Annotated
 
-def lint() -> None:
-    raise NotImplementedError
+from typer import Argument, Exit, Option
+
+from selfmend.cli import options as shared
+
+
+def lint(
+    file: Annotated[str, Argument(metavar="FILE", help="Records, or chats in any form that records reads.")],
+    eval_data: Annotated[
+        str | None, Option("--eval", metavar="FILE", help="Evaluation questions, to look for in FILE.")
+    ] = None,
+    eval_split: Annotated[str | None, Option(help="As --split, for --eval.")] = None,
+    model: Annotated[
+        str | None, Option(help="Count tokens with its tokenizer. Default: estimate them.")
+    ] = None,
+    max_length: Annotated[
+        int, Option(help="Where your trainer cuts an example. The default is TRL's.")
+    ] = 1024,
+    out: Annotated[Path | None, Option(help="A folder for the findings as a page and as JSON.")] = None,
+    split: shared.Split = None,
+    question_column: shared.QuestionColumn = None,
+    answer_column: shared.AnswerColumn = None,
+) -> None:
+    """Say what a training file will teach about correction. Exits with 1 if it has a trap."""
+    flags = dict(locals())
+    from selfmend import api
+
+    result = api.lint(**flags)
+    result.show()
+    if result.folder:
+        print(f"Report: {result.folder / 'report.html'}")
+    if result.metrics["traps"].value:
+        raise Exit(1)

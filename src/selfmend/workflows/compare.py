@@ -8,17 +8,15 @@ from selfmend.audit.conditions import points, side
 from selfmend.audit.marking import Marker
 from selfmend.errors import SelfmendError, named
 from selfmend.report.content import Report, Row, Table
-from selfmend.report.page import render_page
 from selfmend.runs.findings import Findings, Transcript
-from selfmend.runs.folder import RunFolder, write_results
+from selfmend.runs.folder import RunFolder
 from selfmend.stats import mcnemar, paired_difference
 from selfmend.tasks.problem import Problem
 from selfmend.workflows.audit_report import HEADLINES
 from selfmend.workflows.reading import GradedRun, grade_run
-from selfmend.workflows.result import Result
+from selfmend.workflows.result import Result, publish_page, refuse_used
 
 _COLUMNS = ("first", "second", "change")
-_OWN_FILES = {"report.html", "summary.json"}
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,7 @@ class _Change:
 
 
 def compare_runs(first_path: Path, second_path: Path, out: Path | None, marker: Marker) -> Result:
-    if out and out.exists() and (out.is_file() or {path.name for path in out.iterdir()} - _OWN_FILES):
-        raise SelfmendError(f"{out} is in use for something else. Give a new or empty folder to --out.")
+    refuse_used(out)
     runs = [grade_run(RunFolder.read(path), marker) for path in (first_path, second_path)]
     first, second = (run.findings("mended" if "mended" in run.by_probe else "") for run in runs)
     pairs = _pair(runs[0].problems, runs[1].problems)
@@ -64,11 +61,7 @@ def compare_runs(first_path: Path, second_path: Path, out: Path | None, marker: 
         for column, found in columns.items()
         for name, value in found.metrics.items()
     }
-    complete = not any(run.unfinished for run in runs)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
-        write_results(out, metrics, render_page(report), complete=complete)
-    return Result(out, metrics, complete, report)
+    return publish_page(out, metrics, report, complete=not any(run.unfinished for run in runs))
 
 
 def _pair(first: list[Problem], second: list[Problem]) -> dict[str, str]:

@@ -17,6 +17,8 @@ from selfmend.workflows.mend_report import mend_report
 from selfmend.workflows.reading import grade_run
 from selfmend.workflows.settings import MendSettings
 
+_PAGE_FILES = {"report.html", "summary.json"}
+
 
 @dataclass(frozen=True)
 class Result:
@@ -32,6 +34,19 @@ class Result:
     def show(self) -> None:
         """Print the verdict, the main figures and the notes."""
         print_summary(self._report, Console())
+
+
+def refuse_used(out: Path | None) -> None:
+    """For a page that belongs to no run, and may replace only another such page."""
+    if out and out.exists() and (out.is_file() or {path.name for path in out.iterdir()} - _PAGE_FILES):
+        raise SelfmendError(f"{out} is in use for something else. Give a new or empty folder to --out.")
+
+
+def publish_page(out: Path | None, metrics: dict[str, Estimate], report: Report, *, complete: bool) -> Result:
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        write_results(out, metrics, render_page(report), complete=complete)
+    return Result(out, metrics, complete, report)
 
 
 def publish(run: RunFolder, marker: Marker, stopped: str = "Repeat its command to resume it.") -> Result:
