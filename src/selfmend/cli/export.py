@@ -1,5 +1,28 @@
 """The flags of `selfmend export`."""
 
+from pathlib import Path
+from typing import Annotated
 
-def export() -> None:
-    raise NotImplementedError
+from typer import Argument, Option
+
+from selfmend.cli import options as shared
+
+
+def export(
+    source: Annotated[
+        str, Argument(metavar="SOURCE", help="Records or chats. For merged, a run or an adapter folder.")
+    ],
+    format: Annotated[str, Option(help="trl, axolotl or openai for a file; merged for a model.")],
+    out: Annotated[Path, Option(help="A new file, or for merged a new folder.")],
+    model: Annotated[str | None, Option(help="For trl and axolotl: the model that you will train.")] = None,
+    max_length: Annotated[
+        int | None, Option(help="For trl and axolotl: leave out longer rows. Default: the model's context.")
+    ] = None,
+    dtype: Annotated[str | None, Option(help="For merged: float32 (the default) or bfloat16.")] = None,
+    split: shared.Split = None,
+) -> None:
+    """Write records for another trainer, or a merged model with a model card."""
+    flags = dict(locals())
+    from selfmend import api
+
+    api.export(**flags).show()

@@ -1,0 +1,117 @@
+"""Write records for another trainer, and say what its format cannot keep."""
+
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from selfmend.errors import SelfmendError, named
+from selfmend.records.examples import chat_examples
+from selfmend.records.export_rows import axolotl_row, openai_row, trl_row
+from selfmend.records.lint_tally import marked_traces, row_of
+from selfmend.report.content import Report
+from selfmend.stats import Estimate
+from selfmend.tasks.chats import Chat
+from selfmend.tasks.record_format import json_line
+from selfmend.trace import Span
+from selfmend.workflows.result import Result
+
+
+def export_messages(chats: Iterable[Chat], out: Path) -> Result:
+    rows = wrong = 0
+    with _lines(out) as write:
+        for chat in chats:
+            write(openai_row(chat))
+            rows, wrong = rows + 1, wrong + bool(_mistakes(chat))
+    verdict = [f"Wrote {rows:,} chats to {out}, for OpenAI fine-tuning."]
+    if wrong:
+        verdict.append(
+            f"This format cannot keep wrong text out of the loss: it weights only whole messages. "
+            f"In {wrong:,} chats the model will be trained to write the planted errors as well as their "
+            "corrections, which can make first attempts worse. --format trl and axolotl mask them."
+        )
+    next_command = shlex.join(["selfmend", "lint", str(out)])
+    return _result({"examples": rows, "wrong_in_loss": wrong}, rows, verdict, [], next_command)
+
+
+def export_tokens(
+    chats: Iterable[Chat], out: Path, format: str, model: str, max_length: int | None
+) -> Result:
+    from selfmend.models.local.checkpoint import Checkpoint
+
+    checkpoint = Checkpoint.find(model)
+    renderer = checkpoint.load_renderer(thinking=False)
+    limit = checkpoint.context_length if max_length is None else min(max_length, checkpoint.context_length)
+    as_row = trl_row if format == "trl" else axolotl_row
+    rows = 0
+    lengths: list[int] = []
+    too_long, unmasked, weighted = [], [], []
+    with _lines(out) as write:
+        for chat in chats:
+            rows += 1
+            examples = chat_examples(renderer, chat)
+            if not examples or any(len(example.tokens) > limit for example in examples):
+                too_long.append(row_of(chat))
+                continue
+            unmasked += [row_of(chat)] if any(span.weight for span in _mistakes(chat)) else []
+            weighted += [row_of(chat)] if any(span.weight not in (0, 1) for span in chat.spans) else []
+            for example in examples:
+                write(as_row(example))
+                lengths.append(len(example.tokens))
+        if not lengths:
+            raise SelfmendError(f"All {rows} rows are longer than {limit} tokens. Raise --max-length.")
+    setting = (
+        f"Give TRL's SFTConfig max_length={max(lengths)} or None, so that no correction is cut off."
+        if format == "trl"
+        else f"In Axolotl, leave `type:` empty and set `sequence_len` to {max(lengths)} or more."
+    )
+    verdict = [
+        f"Wrote {len(lengths):,} examples of {sum(lengths):,} tokens to {out}, for {model} alone.",
+        (
+            f"Wrong text is in the loss in {len(unmasked):,} rows that do not mask it: {named(unmasked)}."
+            if unmasked
+            else "Prompts and wrong text have the label -100, which keeps them out of the loss."
+        ),
+        setting,
+    ]
+    notes = list(renderer.notes)
+    if too_long:
+        notes.append(
+            f"{len(too_long):,} rows are over {limit:,} tokens and were left out: {named(too_long)}."
+        )
+    if weighted:
+        notes.append(
+            f"Labels hold no weights, so any above 0 became 1 in {len(weighted):,} rows: {named(weighted)}."
+        )
+    totals = {
+        "examples": len(lengths),
+        "tokens": sum(lengths),
+        "too_long": len(too_long),
+        "wrong_in_loss": len(unmasked),
+    }
+    return _result(totals, rows, verdict, notes, "")
+
+
+def _mistakes(chat: Chat) -> list[Span]:
+    return [span for trace in marked_traces(chat).values() for span in trace.spans if span.kind == "mistake"]
+
+
+@contextmanager
+def _lines(out: Path) -> Iterator[Callable[[dict[str, Any]], object]]:
+    """The file gets its name last, so one that exists is whole."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    partial = out.with_name(f"{out.name}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="\n") as file:
+            yield lambda fields: file.write(json_line(fields))
+        partial.replace(out)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _result(
+    totals: dict[str, int], rows: int, verdict: list[str], notes: list[str], next_command: str
+) -> Result:
+    metrics = {name: Estimate(total, total, total, rows) for name, total in totals.items()}
+    return Result(None, metrics, True, Report("Export", verdict, (), notes=notes, next_command=next_command))
