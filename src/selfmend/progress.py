@@ -11,8 +11,8 @@ _SPEED_WINDOW_SECONDS = 300  # replies finish in bursts
 
 
 @contextmanager
-def track(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function that advances the bar."""
+def track(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances the bar. The total is None where it is not known in advance."""
     columns = (
         description,
         BarColumn(),

@@ -12,7 +12,8 @@ _SHORT_FORMS = frozenset(
     {"a.m", "p.m", "u.s", "etc", "jr", "sr", "oz", "lb", "lbs", "ft", "in", "sq", "hr", "hrs", "min", "mins"}
 )
 _LOOK_BACK = max(map(len, _TITLES | _SHORT_FORMS)) + 1
-_GAP = re.compile(r"\s+")
+# Only white space that holds a line break, or follows what may be a stop, can end a sentence.
+_GAP = re.compile(r"(?:(?<=[.!?…。\"'”’)\]*_])|(?<!\s)(?=\s*?[\n\r]))\s+")
 _FINAL_STOP = re.compile(r"[.!?…。][\"'”’)\]*_]{0,3}\Z")
 _WORD_BEFORE_DOT = re.compile(r"[^\W\d_](?:[^\W\d_]|\.)*(?=\.\Z)")
 

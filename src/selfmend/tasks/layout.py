@@ -27,12 +27,12 @@ _INLINE = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_HAS_NOTATION = re.compile(r"[\\`]|\*\*|://|\A[-*+•>] ")
+_HAS_NOTATION = re.compile(r"[\\`]|\*\*|://")
 _FRACTION = re.compile(r"(\\[dt]?frac)\{([\d.]+)\}\{([\d.]+)\}")
 _SIGNS = {r"\times": "×", r"\cdot": "×", r"\div": "÷"}
 _NOTATION = re.compile(
     r"\\(?:times|cdot|div)\b|\\(?:left|right)\b|\\[][(),;!]|\\(?=[$%])|\\boxed\{(?=[\d.,]+\})"
-    r"|(?<![\d)])\*\*|\*\*(?![\d(])|\A[-*+•>] "
+    r"|(?<![\d)])\*\*|\*\*(?![\d(])"
 )
 _LITERAL = re.compile(r"`[^`]+`|\w{1,10}://\S+")
 

@@ -1,31 +1,63 @@
-"""Claims that arithmetic settles."""
+"""Results: where they are worked out, and where they are used again."""
 
 import re
+from functools import lru_cache
 
 from selfmend.tasks.calculations import NUMBER, exact_value, find_calculations, number_value
 from selfmend.tasks.problem import Claim
 from selfmend.tasks.rules.view import View
 
+# Not part of a word, a fraction, a time, a power, a calculator note or a longer number.
+LONE_NUMBER = rf"(?<![\w.,/:^{{>-])(?:{NUMBER})(?![\w/^]|[.,:]\d)"
+
 # GSM8K's <<48/2=24>>24, which states its result twice.
 _NOTED = re.compile(rf"<<\+?([^<>=\n]*)=(-?[\d.]+)>>(-?(?:{NUMBER}))(?![\d/]|,\d)")
+_LONE_NUMBER = re.compile(LONE_NUMBER)
+_LABEL = re.compile(r"(?i)\b(?:step|part|case|day|figure|equation) \Z")
+_BULLET = re.compile(r"\A[-*+•>] ")
 _CURRENCY = str.maketrans("", "", "$€£")
+_TOO_COMMON = ("0", "1", "2")  # to be taken for an earlier result
 
 
 def calculation(sentence: str, view: View) -> Claim | None:
-    """The last result in the sentence. It must be exact: a near miss of a rounded one might be right."""
+    return last_result(sentence)
+
+
+@lru_cache(maxsize=1)  # asked for the claim, and again to put the result in view
+def last_result(sentence: str) -> Claim | None:
+    """It must be exact, since a near miss of a rounded result might be right too."""
     if "=" not in sentence:
         return None
+    found: list[tuple[str, tuple[int, int], list[tuple[int, int]]]]
     if "<<" in sentence:
-        found = [(note[1], note.span(3), (note.span(2),)) for note in _NOTED.finditer(sentence)]
+        found = [(note[1], note.span(3), [note.span(2)]) for note in _NOTED.finditer(sentence)]
     else:
-        found = [(c.expression, (c.start, c.start + len(c.written)), ()) for c in find_calculations(sentence)]
+        calculations = find_calculations(_BULLET.sub("  ", sentence))
+        found = [(c.expression, (c.start, c.start + len(c.written)), []) for c in calculations]
     for expression, (start, end), noted in reversed(found):
         value = sentence[start:end]
         if (exact := exact_value(expression)) is not None and exact == number_value(value):
-            expression = " ".join(expression.translate(_CURRENCY).split())
-            view.results[value] = expression
+            evidence = f"{' '.join(expression.translate(_CURRENCY).split())} is {value}"
             echoes = (*noted, *_repeats(sentence, value, end))
-            return Claim(start, end, f"{expression} is {value}", rule="calculation", echoes=echoes)
+            return Claim(start, end, evidence, rule="calculation", echoes=echoes)
+    return None
+
+
+def carried_number(sentence: str, view: View) -> Claim | None:
+    """An earlier result, copied. One that is also a given might have been copied from there."""
+    if not view.results or "<<" in sentence or not any(map(str.isalpha, sentence)):
+        return None
+    for number in _LONE_NUMBER.finditer(sentence):
+        value, (start, end) = number[0], number.span()
+        if (
+            value not in view.results
+            or value in _TOO_COMMON
+            or _LABEL.search(sentence, max(0, start - 9), start)
+        ):
+            continue
+        if not any(value in _LONE_NUMBER.findall(text) for _, text in view.sources):
+            echoes = tuple(_repeats(sentence, value, end))
+            return Claim(start, end, view.results[value], rule="number", echoes=echoes)
     return None
 
 
@@ -33,5 +65,4 @@ def _repeats(sentence: str, value: str, position: int) -> list[tuple[int, int]]:
     """A writer who gets a result wrong repeats it wrongly: "2 + 3 = 6, so she has 6"."""
     if sentence.find(value, position) < 0 or "=" in sentence[position:]:
         return []
-    numbers = re.compile(NUMBER).finditer(sentence, position)
-    return [number.span() for number in numbers if number[0] == value]
+    return [number.span() for number in _LONE_NUMBER.finditer(sentence, position) if number[0] == value]
