@@ -96,13 +96,15 @@ def exact_value(expression: str) -> Fraction | None:
 
 
 def number_value(written: str) -> Fraction | None:
-    return Fraction(written.replace(",", "")) if len(written) <= _LONGEST_NUMBER else None
+    if len(written) > _LONGEST_NUMBER:
+        return None
+    return Fraction(int(written)) if written.isdecimal() else Fraction(written.replace(",", ""))
 
 
 def _evaluate(node: ast.expr) -> Fraction:
     match node:
         case ast.Constant(value=int() | float() as number):
-            return Fraction(str(number))
+            return Fraction(number if type(number) is int else str(number))
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -_evaluate(operand)
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _OPERATORS:

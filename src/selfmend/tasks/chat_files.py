@@ -67,11 +67,13 @@ class _Columns:
         self._names = {column_key(name): name for name in row.fields}
 
     def has(self, *names: str) -> bool:
-        return any(column_key(name) in self._names for name in names)
+        return not self._names.keys().isdisjoint(map(column_key, names))
 
     def take(self, *names: str, remedy: str = "Remove or rename one.") -> Any:
         """The value under any of these names, or None if it is empty."""
         found = [self._names[key] for key in map(column_key, names) if key in self._names]
+        if not found:
+            return None
         if len(self._names) < len(self.row.fields):
             for name in found:
                 self.row.get(name)  # refuses two columns of one name

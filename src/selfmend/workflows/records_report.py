@@ -41,6 +41,8 @@ class Tally:
         self.with_errors += bool(errors)
         if len(self._first[bool(errors)]) < _PREVIEWED:
             self._first[bool(errors)].append(record)
+        if not errors:
+            return
         fixes, mistakes = (
             [record.messages[s.message].content[s.start : s.end] for s in record.spans if s.kind == kind]
             for kind in ("fix", "mistake")

@@ -16,6 +16,8 @@ _LONE_NUMBER = re.compile(LONE_NUMBER)
 _LABEL = re.compile(r"(?i)\b(?:step|part|case|day|figure|equation) \Z")
 _BULLET = re.compile(r"\A[-*+•>] ")
 _CURRENCY = str.maketrans("", "", "$€£")
+_BARE = str.maketrans("x", "*", "$€£ ,")
+_LONGEST_LEAD = 100
 _TOO_COMMON = ("0", "1", "2")  # to be taken for an earlier result
 
 
@@ -30,7 +32,9 @@ def last_result(sentence: str) -> Claim | None:
         return None
     found: list[tuple[str, tuple[int, int], list[tuple[int, int]]]]
     if "<<" in sentence:
-        found = [(note[1], note.span(3), [note.span(2)]) for note in _NOTED.finditer(sentence)]
+        found = [
+            (note[1], note.span(3), [note.span(2)]) for note in _NOTED.finditer(sentence) if not _belied(note)
+        ]
     else:
         calculations = find_calculations(_BULLET.sub("  ", sentence))
         found = [(c.expression, (c.start, c.start + len(c.written)), []) for c in calculations]
@@ -41,6 +45,14 @@ def last_result(sentence: str) -> Claim | None:
             echoes = (*noted, *_repeats(sentence, value, end))
             return Claim(start, end, evidence, rule="calculation", echoes=echoes)
     return None
+
+
+def _belied(note: re.Match[str]) -> bool:
+    """In "5 x 21 = <<5*20=100>>100" the text disagrees with its note, and 105 would make it right."""
+    before = note.string[max(0, note.start() - _LONGEST_LEAD) : note.start()]
+    if before.translate(_BARE).endswith(f"{note[1]}="):
+        return False
+    return any(c.start == len(before) and not c.holds for c in find_calculations(before + note[3]))
 
 
 def carried_number(sentence: str, view: View) -> Claim | None:

@@ -62,7 +62,7 @@ def comparison(sentence: str, view: View) -> Claim | None:
             return Claim(*found.span(group), evidence, (_OPPOSITE[word],), rule="comparison")
     for found in _TOLD_COMPARISON.finditer(sentence):
         if source := view.who_states(found[0]):
-            wrong = (_OPPOSITE[found["word"]],)
+            wrong = ("more" if found["word"] == "less" else _OPPOSITE[found["word"]],)
             return Claim(*found.span("word"), f'{source} says "{found[0]}"', wrong, rule="comparison")
     return None
 
