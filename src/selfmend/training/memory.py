@@ -31,7 +31,7 @@ class Shape:
     @classmethod
     def of(cls, model: Any) -> "Shape":
         blocks = blocks_of(model)
-        weights = [
+        weights: list[Any] = [
             m.weight for m in blocks.modules() if isinstance(m, nn.Linear) or type(m).__name__ == "Conv1D"
         ]
         return cls(
