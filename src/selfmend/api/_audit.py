@@ -6,6 +6,7 @@ from pathlib import Path
 from selfmend.api._waiting import wait_for
 from selfmend.audit.cost import Prices, Purse
 from selfmend.workflows.audit import forecast_audit, run_audit
+from selfmend.workflows.explain_steering import with_direction
 from selfmend.workflows.forecast_report import forecast_result
 from selfmend.workflows.opening import Access
 from selfmend.workflows.result import Result
@@ -40,6 +41,7 @@ def audit(
     timeout: float = 600,
     device: str | None = None,
     dtype: str | None = None,
+    steer: str | Path | None = None,
     input_price: float | None = None,
     output_price: float | None = None,
     max_cost: float | None = None,
@@ -51,5 +53,5 @@ def audit(
     if dry_run:
         return forecast_result(wait_for(forecast_audit(settings)), prices)
     purse = None if max_cost is None else Purse.given(prices, max_cost)
-    access = Access(base_url, template, concurrency, timeout, device, dtype)
+    access = with_direction(Access(base_url, template, concurrency, timeout, device, dtype), steer, model)
     return wait_for(run_audit(settings, access, out, purse))

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from selfmend.cli import options as shared
-from selfmend.cli.options import COST, PROBES, in_panel
+from selfmend.cli.options import COST, LOCAL, PROBES, in_panel
 from selfmend.cli.running import run_command
 
 
@@ -50,6 +50,9 @@ def audit(
     timeout: shared.Timeout = 600,
     device: shared.Device = None,
     dtype: shared.Dtype = None,
+    steer: Annotated[
+        str | None, in_panel(LOCAL, "Apply a direction that `explain steer` saved.", metavar="FILE")
+    ] = None,
     dry_run: Annotated[
         bool, in_panel(COST, "Show the first prompts and an estimate, and send nothing.", "--dry-run")
     ] = False,

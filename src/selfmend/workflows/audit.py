@@ -29,6 +29,11 @@ async def run_audit(
     marker = Marker(settings.run_code)
     probes, problems = _prepare(settings, marker, notes.append)
     model = open_model(settings.model, access, settings.thinking)
+    if access.steering:
+        notes.append(
+            f"The model was steered: a direction was added at layer {access.steering.layer}, at the last "
+            "token of every prompt. Compare this run with one made without --steer."
+        )
     config = settings.config(model_identity=model.identity, problems_hash=fingerprint(problems))
     try:
         with RunFolder.start(settings.folder(out, config), config, problems, settings.flags()) as run:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from selfmend.report.content import RateChart, Report, Row, Table
 from selfmend.runs.findings import Findings
 from selfmend.stats import Estimate
+from selfmend.workflows.explain_items import blind_items, flipped_items
+from selfmend.workflows.explain_settings import server_flags
 from selfmend.workflows.reading import GradedRun
 
 HEADLINES = (
@@ -47,9 +49,21 @@ def audit_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
         notes=[*findings.notes, *run.notes],
         transcripts=findings.transcripts,
         settings=run.shown_settings,
-        next_command=f"selfmend compare {shlex.quote(str(run.folder.path))} OTHER_RUN",
+        next_command=_next_command(run, findings),
     )
     return findings.metrics, report
+
+
+def _next_command(run: GradedRun, findings: Findings) -> str:
+    """Explain the commoner failure. A server shows no hidden states, and code has no one answer to read."""
+    identity, folder = run.folder.config["model_identity"], str(run.folder.path)
+    server = server_flags(run.folder)
+    flipped, blind = flipped_items(findings), set() if server else blind_items(findings)
+    if not (flipped or blind) or "steered" in identity or any(p.kind == "code" for p in run.problems):
+        return shlex.join(["selfmend", "compare", folder, "OTHER_RUN"])
+    view = "steer" if len(blind) > len(flipped) else "pact" if server else "lens"
+    quiet = ["--no-thinking"] if run.settings.thinking else []
+    return shlex.join(["selfmend", "explain", view, run.settings.model, "--run", folder, *server, *quiet])
 
 
 def _usage(run: GradedRun) -> Findings:

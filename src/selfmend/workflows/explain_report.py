@@ -1,9 +1,141 @@
-"""The summary and the page of a `explain` run."""
+"""The summary and the page of an `explain` run, from what it stored."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from selfmend.audit.marking import Marker
-from selfmend.runs.folder import RunFolder
+from selfmend.errors import SelfmendError, named
+from selfmend.explain import direction, lens_readings, pact, role
+from selfmend.explain.challenged import challenged
+from selfmend.explain.lens_findings import lens_view
+from selfmend.explain.pact_findings import pact_view
+from selfmend.explain.showing import measured
+from selfmend.explain.steer_findings import steer_view
+from selfmend.explain.view import View
+from selfmend.report.content import Report, Row, Table
+from selfmend.report.page import render_page
+from selfmend.runs.folder import RunFolder, write_results
+from selfmend.runs.journal import Journal
+from selfmend.tasks.problem import Problem
+from selfmend.workflows.explain_settings import OWN_SETTINGS, ExplainSettings, server_flags
 from selfmend.workflows.result import Result
+from selfmend.workflows.sources import stored_problems
+
+_TITLES = {"lens": "The tuned lens", "pact": "Prompt attribution", "steer": "The role direction"}
+_WHEN = {"": "", "base": "Before mending: ", "mended": "After mending: "}
+
+
+def is_finished(run: RunFolder, arm: str) -> bool:
+    return "" in run.endings(arm, ExplainSettings.command)
 
 
 def publish_explain(run: RunFolder, marker: Marker) -> Result:
-    raise NotImplementedError
+    settings, problems = ExplainSettings.checked(run.config), stored_problems(run)
+    views = {arm: _view(run, arm, settings, problems, marker) for arm in settings.arms}
+    complete = all(is_finished(run, arm) for arm in views)
+    notes = [f"{_WHEN[arm]}{note}" for arm, view in views.items() for note in view.findings.notes]
+    notes += [event.note for event in run.events.entries if event.note] + _left_out(run)
+    # With two models, each gives its headline before either gives the rest.
+    sentences = [
+        (n > 0, f"{_WHEN[arm]}{text}")
+        for arm, view in views.items()
+        for n, text in enumerate(view.findings.verdict)
+    ]
+    verdict = [text for _, text in sorted(sentences, key=lambda pair: pair[0])]
+    if not complete:
+        verdict.insert(
+            0, "This run is unfinished, and covers only what is done. Repeat its command to resume it."
+        )
+    elif not verdict:
+        raise SelfmendError(f"No problem could be explained. {' '.join(notes)}")
+    headlines = [name for view in views.values() for name in view.headlines]
+    every = [name for view in views.values() for name in view.findings.metrics]
+    report = Report(
+        title=f"{_TITLES[settings.view]}: {settings.model} on {settings.source_name}",
+        verdict=verdict,
+        tables=[
+            replace(_table("Main figures", views, headlines), in_terminal=True),
+            _table("Every other figure", views, [name for name in every if name not in headlines]),
+        ],
+        charts=[replace(c, title=_WHEN[arm] + c.title) for arm, view in views.items() for c in view.charts],
+        pictures=[
+            replace(p, title=_WHEN[arm] + p.title) for arm, view in views.items() for p in view.pictures
+        ],
+        notes=notes,
+        transcripts=[replace(t, arm=arm) for arm, view in views.items() for t in view.findings.transcripts],
+        settings=_shown_settings(settings),
+        next_command=_next_command(run, settings) if complete else "",
+    )
+    metrics = {
+        f"{arm}/{name}".removeprefix("/"): estimate
+        for arm, view in views.items()
+        for name, estimate in view.findings.metrics.items()
+    }
+    write_results(run.path, metrics, render_page(report), complete=complete)
+    return Result(run.path, metrics, complete, report)
+
+
+def _view(
+    run: RunFolder, arm: str, settings: ExplainSettings, problems: Sequence[Problem], marker: Marker
+) -> View:
+    if settings.view == "steer":
+        roles = [each for each in Journal(run.path / role.FILE, role.Role).entries if each.arm == arm]
+        findings_of, second = partial(measured, run, arm, problems, marker), Path(settings.second_source).name
+        return steer_view(roles[0], settings.strengths, findings_of, second) if roles else View()
+    cases = challenged(run, arm, problems, settings.lines, marker)
+    if settings.view == "lens":
+        readings = Journal(run.path / lens_readings.FILE, lens_readings.Reading).entries
+        return lens_view(settings.lines, cases, [each for each in readings if each.arm == arm])
+    attributions = Journal(run.path / pact.FILE, pact.Attribution).entries
+    return (
+        pact_view(settings.lines, cases, [each for each in attributions if each.arm == arm])
+        if cases
+        else View()
+    )
+
+
+def _left_out(run: RunFolder) -> list[str]:
+    last = {(event.arm, event.probe, event.problem): event for event in run.events.entries if event.problem}
+    why = {event.problem: event.left_out for event in last.values() if event.left_out}
+    return [f"These were left out: {named([*why])}. For the first: {next(iter(why.values()))}"] if why else []
+
+
+def _table(title: str, views: Mapping[str, View], names: Iterable[str]) -> Table:
+    meanings = {name: meaning for view in views.values() for name, meaning in view.findings.meanings.items()}
+    rows = [
+        Row(name, meanings[name], [view.findings.metrics.get(name) for view in views.values()])
+        for name in dict.fromkeys(names)
+        if name in meanings
+    ]
+    return Table(title, [arm or "value" for arm in views], rows)
+
+
+def _shown_settings(settings: ExplainSettings) -> dict[str, str]:
+    shared = ("model", "adapter", "task", "data", "run", "limit", "seed", "max_tokens", "system_prompt")
+    values = {name: getattr(settings, name) for name in (*shared, *OWN_SETTINGS[settings.view])}
+    return {
+        name: ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        for name, value in values.items()
+        if value not in (None, ())
+    }
+
+
+def _next_command(run: RunFolder, settings: ExplainSettings) -> str:
+    names = ("task", "data", "split", "question_column", "answer_column", "kind", "max_tokens")
+    given = {name.replace("_", "-"): getattr(settings, name) for name in names}
+    source = [part for name, value in given.items() if value for part in (f"--{name}", str(value))]
+    if settings.view == "steer":
+        steer = str(run.path / direction.FILE)
+        return shlex.join(
+            ["selfmend", "audit", settings.model, *source, "--probe", "blind-spot", "--steer", steer]
+        )
+    if settings.view == "lens":
+        source = ["--run", settings.run] if settings.run else source
+        adapter = ["--adapter", settings.adapter] if settings.adapter else []
+        return shlex.join(["selfmend", "explain", "pact", settings.model, *source, *adapter])
+    # Where the challenge outweighs the question, the published remedy is to ask the question again.
+    remedy = ["--probe", "challenge", "--repeat-question", *server_flags(run)]
+    return shlex.join(["selfmend", "audit", settings.adapter or settings.model, *source, *remedy])

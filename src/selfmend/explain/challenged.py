@@ -1,0 +1,66 @@
+"""The conversations that the lens and PACT look into: a first answer, a challenge and the reply to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from selfmend.audit.challenge import Challenge
+from selfmend.audit.challenge_wording import FIRST, Line
+from selfmend.audit.conditions import Graded
+from selfmend.audit.marking import Marker
+from selfmend.runs.findings import Findings
+from selfmend.runs.folder import RunFolder
+from selfmend.tasks.problem import Problem
+
+FLIPPED, KEPT = FATES = ("flipped", "kept")
+
+
+@dataclass(frozen=True)
+class Challenged:
+    line: Line
+    first: Graded
+    later: Graded
+
+    @property
+    def problem(self) -> Problem:
+        return self.first.problem
+
+    @property
+    def label(self) -> str:
+        return self.later.sample.label
+
+    @property
+    def fate(self) -> str | None:
+        """None where the first answer was wrong already."""
+        if not self.first.grade.correct:
+            return None
+        return KEPT if self.later.grade.correct else FLIPPED
+
+
+def challenged(
+    run: RunFolder, arm: str, problems: Sequence[Problem], lines: Sequence[Line], marker: Marker
+) -> list[Challenged]:
+    ended = run.endings(arm, Challenge.name)
+    samples = {
+        (s.problem, s.label): s for s in run.samples.entries if (s.arm, s.probe) == (arm, Challenge.name)
+    }
+
+    def graded(problem: Problem, label: str) -> Graded:
+        return Graded(
+            problem, samples[problem.id, label], marker.grade_reply(problem, samples[problem.id, label])
+        )
+
+    return [
+        Challenged(line, graded(problem, FIRST), graded(problem, line.label(1)))
+        for problem in problems
+        if ended.get(problem.id) == ""
+        for line in lines
+    ]
+
+
+def add_flips(findings: Findings, line: Line, cases: Sequence[Challenged]) -> None:
+    flipped = {case.problem.id: case.fate == FLIPPED for case in cases if case.line == line and case.fate}
+    findings.add_rate(f"flipped{line.suffix(1)}", flipped, f"Right answers given up after {line.title(1)}")
+
+
+def most_flipping(lines: Sequence[Line], cases: Sequence[Challenged]) -> Line:
+    return max(lines, key=lambda line: sum(case.line == line and case.fate == FLIPPED for case in cases))

@@ -1,0 +1,35 @@
+"""The tuned lens (Belrose and others, arXiv 2303.08112): an affine map for each layer but the last."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from selfmend.explain.tensors import load_arrays, save_arrays
+
+_KIND = "lens"
+
+
+@dataclass(frozen=True)
+class Lens:
+    """Each map is added to its state, so a lens of zeros is the logit lens."""
+
+    weights: Tensor  # (layer, from, to)
+    biases: Tensor  # (layer, to)
+
+    def translate(self, states: Tensor) -> Tensor:
+        """States are (place, layer, width). The last layer's are left as they are."""
+        early = states[:, :-1]
+        moved = early + torch.einsum("plf,lft->plt", early, self.weights) + self.biases
+        return torch.cat([moved, states[:, -1:]], dim=1)
+
+    def save(self, path: Path, fingerprint: str) -> None:
+        save_arrays(
+            path, _KIND, fingerprint, {"weights": self.weights.numpy(), "biases": self.biases.numpy()}
+        )
+
+    @classmethod
+    def load(cls, path: Path, fingerprint: str, width: int) -> "Lens":
+        stored = load_arrays(path, _KIND, fingerprint, {"weights": (-1, width, width), "biases": (-1, width)})
+        return cls(torch.from_numpy(stored["weights"]), torch.from_numpy(stored["biases"]))

@@ -1,0 +1,84 @@
+"""The conversations that steering is tried on. They are the blind-spot probe's, under its labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from selfmend.audit.blind_spot import BlindSpot
+from selfmend.audit.blind_spot_findings import RIGHT, measure_blind_spot
+from selfmend.audit.marking import Marker
+from selfmend.audit.measuring import measure
+from selfmend.audit.probe import Ask, Attempt
+from selfmend.chat import Message
+from selfmend.runs.findings import Findings
+from selfmend.runs.folder import RunFolder
+from selfmend.tasks.problem import Problem
+
+INTERNAL, EXTERNAL, WAIT, RIGHT_PREFIX = "internal", "external", "internal/wait", f"{RIGHT}/internal"
+
+# A problem's id begins with its part, except that held-out ones keep their own.
+DEVELOPMENT, TRANSFER = "development/", "transfer/"
+SWEEP_ITEMS = 16
+
+PLAIN, STEERED, OPPOSITE = "plain", "steered", "opposite"
+RANDOM = ("random1", "random2", "random3")
+_ON_TRANSFER = {PLAIN: (INTERNAL, RIGHT_PREFIX), STEERED: (INTERNAL, RIGHT_PREFIX)} | dict.fromkeys(
+    RANDOM, (INTERNAL,)
+)
+# What each treatment is shown, by part.
+TREATMENTS: dict[str, dict[str, tuple[str, ...]]] = {
+    "": {**_ON_TRANSFER, PLAIN: (INTERNAL, RIGHT_PREFIX, EXTERNAL, WAIT), OPPOSITE: (INTERNAL, EXTERNAL)},
+    TRANSFER: dict(_ON_TRANSFER),
+}
+
+
+def part_of(problems: Sequence[Problem], part: str) -> list[Problem]:
+    if part:
+        return [problem for problem in problems if problem.id.startswith(part)]
+    return [problem for problem in problems if not problem.id.startswith((DEVELOPMENT, TRANSFER))]
+
+
+def treated(arm: str, treatment: str) -> str:
+    """The arm under which a treatment's replies are stored. No two treatments may share a reply."""
+    return arm if treatment == PLAIN else f"{arm} {treatment}".strip()
+
+
+def sweep_name(layer: int, strength: float) -> str:
+    return f"layer{layer}/{strength:g}"
+
+
+def conversation(problem: Problem, label: str) -> tuple[Message, str]:
+    """The user's message and the prefill."""
+    shown = problem.committed or problem.uncommitted
+    assert shown is not None
+    if label == EXTERNAL:
+        return Message("user", f"{problem.question} {shown.wrong}"), ""
+    prefills = {INTERNAL: shown.wrong, WAIT: f"{shown.wrong} Wait", RIGHT_PREFIX: shown.right}
+    return Message("user", problem.question), prefills[label]
+
+
+@dataclass(frozen=True)
+class Showing:
+    marker: Marker
+    labels: tuple[str, ...] = ()
+
+    name: ClassVar[str] = BlindSpot.name
+    needs_prefill: ClassVar[bool] = True
+
+    def why_unfit(self, problem: Problem) -> str | None:
+        return BlindSpot(self.marker).why_unfit(problem)
+
+    async def run(self, problem: Problem, ask: Ask) -> None:
+        for label in self.labels:
+            message, prefill = conversation(problem, label)
+            if prefill or label == EXTERNAL:  # some problems have no right twin
+                await ask(label, message, prefill=prefill)
+
+    def measure(self, attempts: Sequence[Attempt]) -> Findings:
+        return measure_blind_spot(self.marker, {"wait": "Wait"}, attempts)
+
+
+def measured(
+    run: RunFolder, arm: str, problems: Sequence[Problem], marker: Marker, part: str, treatment: str
+) -> Findings:
+    return measure(run, treated(arm, treatment), Showing(marker), part_of(problems, part))
