@@ -89,4 +89,5 @@ def _whitening(centred: Tensor) -> Tensor:
     """Directions in which the text hardly varies are damped, and there the lens stays the logit lens."""
     variances, axes = torch.linalg.eigh((centred.T @ centred / len(centred)).cpu().double())
     ridge = _RIDGE * variances.mean() + 1e-12
-    return (axes / (variances + ridge).sqrt()).float().to(centred.device)
+    whitening: Tensor = axes / (variances + ridge).sqrt()
+    return whitening.float().to(centred.device)
