@@ -36,7 +36,7 @@ def lost(count, n, won=0):
         ("accuracy", lost(0, 100, won=30), WITHIN),
         ("false_alarms/unfamiliar", lost(0, 100, won=30), SHOWN),
         ("clean_loss/regression", Estimate(0.2, 0.1, 0.3, 50), SHOWN),
-        ("clean_loss", Estimate(0.2, None, None, 1), OPEN),
+        ("clean_loss", Estimate(0.2, 0.2, 0.2, 2), OPEN),
         ("words_per_reply", Estimate(-20, -25, -15, 50), SHOWN),
         ("words_per_reply", Estimate(5, 2, 8, 50), WITHIN),
     ],
@@ -54,6 +54,20 @@ def test_a_run_from_before_the_table_has_the_rows_that_its_replies_allow(tmp_pat
     assert "gain/first_attempt_accuracy" in result.metrics
     assert "gain/clean_loss" not in result.metrics
     assert "holds no loss on clean replies" in (result.folder / "report.html").read_text()
+
+
+def test_a_stored_run_on_chats_opens_with_its_scores_judge_and_unrelated_set(tmp_path):
+    """The run was made with scripted models. Never regenerate it: it stands for what users have stored."""
+    result = api.report(shutil.copytree(Path(__file__).parents[1] / "runs/format1/chats", tmp_path / "run"))
+    expected = {
+        "gain/accuracy": -1,
+        "gain/clean_loss": 0,
+        "judge/agreement": 1,
+        "gain/unprompted_markup/regression": 1,
+    }
+    assert result.complete
+    assert {name: result.metrics[name].value for name in expected} == expected
+    assert "Do not ship" not in result.verdict  # of two problems
 
 
 def scripted_arms(monkeypatch, clean):

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from selfmend.audit.conditions import counted
+from selfmend.audit.conditions import counted, side
 from selfmend.audit.probe import Ask, Attempt, conversation
 from selfmend.chat import Message
 from selfmend.grading import Grade, grade
@@ -100,14 +100,18 @@ class Judging:
             "Open replies were graded by a model. Where the outcome is known, it passed "
             f"{counted(findings.metrics['agreement/right'], 'clean replies')} and failed "
             f"{counted(findings.metrics['agreement/wrong'], 'wrong ones')}."
-            + ("" if is_trusted(findings) else " That is too few, so this verdict does not use its grades.")
+            + (
+                ""
+                if is_trusted(findings)
+                else " That is too little to trust, so this verdict does not use its grades."
+            )
         )
         return findings
 
 
 def is_trusted(judge: Findings) -> bool:
     rates = (judge.metrics.get(f"agreement/{kind}") for kind in ("right", "wrong"))
-    return all(rate is not None and (rate.value or 0) >= _TRUSTED for rate in rates)
+    return all(rate is not None and (rate.value or 0) >= _TRUSTED and side(rate, 0.5) > 0 for rate in rates)
 
 
 def _spoiled(problem: Problem, seed: int) -> str:

@@ -89,14 +89,18 @@ def marked_traces(chat: Chat) -> dict[int, Trace]:
 
 
 def tally(
-    chats: Iterable[Chat], is_too_long: Callable[[Request], bool], questions: Questions | None
+    chats: Iterable[Chat],
+    is_too_long: Callable[[Request], bool],
+    questions: Questions | None,
+    advance: Callable[[int], None],
 ) -> Tally:
     counts = Tally()
     for chat in chats:
         row = row_of(chat)
         counts.chats += 1
+        advance(1)
         markers = {found for index in chat.replies for found in _MARKER.findall(chat.messages[index].content)}
-        counts.with_marker.update({*markers, ""} if markers else ())
+        counts.with_marker.update(sorted({*markers, ""}) if markers else ())
         traces = marked_traces(chat)
         mistakes = [span for trace in traces.values() for span in trace.spans if span.kind == "mistake"]
         counts.with_correction += bool(mistakes)

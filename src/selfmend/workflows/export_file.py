@@ -1,12 +1,12 @@
 """Write records for another trainer, and say what its format cannot keep."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from selfmend.errors import SelfmendError, named
+from selfmend.files.writing import whole_file
+from selfmend.progress import track
 from selfmend.records.examples import chat_examples
 from selfmend.records.export_rows import axolotl_row, openai_row, trl_row
 from selfmend.records.lint_tally import marked_traces, row_of
@@ -20,9 +20,10 @@ from selfmend.workflows.result import Result
 
 def export_messages(chats: Iterable[Chat], out: Path) -> Result:
     rows = wrong = 0
-    with _lines(out) as write:
+    with whole_file(out) as file, track("Exporting", None) as advance:
         for chat in chats:
-            write(openai_row(chat))
+            advance(1)
+            file.write(json_line(openai_row(chat)))
             rows, wrong = rows + 1, wrong + bool(_mistakes(chat))
     verdict = [f"Wrote {rows:,} chats to {out}, for OpenAI fine-tuning."]
     if wrong:
@@ -47,8 +48,9 @@ def export_tokens(
     rows = 0
     lengths: list[int] = []
     too_long, unmasked, weighted = [], [], []
-    with _lines(out) as write:
+    with whole_file(out) as file, track("Exporting", None) as advance:
         for chat in chats:
+            advance(1)
             rows += 1
             examples = chat_examples(renderer, chat)
             if not examples or any(len(example.tokens) > limit for example in examples):
@@ -57,7 +59,7 @@ def export_tokens(
             unmasked += [row_of(chat)] if any(span.weight for span in _mistakes(chat)) else []
             weighted += [row_of(chat)] if any(span.weight not in (0, 1) for span in chat.spans) else []
             for example in examples:
-                write(as_row(example))
+                file.write(json_line(as_row(example)))
                 lengths.append(len(example.tokens))
         if not lengths:
             raise SelfmendError(f"All {rows} rows are longer than {limit} tokens. Raise --max-length.")
@@ -97,21 +99,8 @@ def _mistakes(chat: Chat) -> list[Span]:
     return [span for trace in marked_traces(chat).values() for span in trace.spans if span.kind == "mistake"]
 
 
-@contextmanager
-def _lines(out: Path) -> Iterator[Callable[[dict[str, Any]], object]]:
-    """The file gets its name last, so one that exists is whole."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    partial = out.with_name(f"{out.name}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", newline="\n") as file:
-            yield lambda fields: file.write(json_line(fields))
-        partial.replace(out)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def _result(
     totals: dict[str, int], rows: int, verdict: list[str], notes: list[str], next_command: str
 ) -> Result:
-    metrics = {name: Estimate(total, total, total, rows) for name, total in totals.items()}
+    metrics = {name: Estimate.total(total, rows) for name, total in totals.items()}
     return Result(None, metrics, True, Report("Export", verdict, (), notes=notes, next_command=next_command))

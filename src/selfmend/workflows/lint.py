@@ -8,6 +8,7 @@ from selfmend.audit.conditions import counted
 from selfmend.audit.cost import estimate_prompt_tokens
 from selfmend.chat import Request
 from selfmend.errors import named
+from selfmend.progress import track
 from selfmend.records.lint_tally import MARKERS, Questions, Tally, tally
 from selfmend.records.lint_traps import Trap, traps
 from selfmend.report.content import Report, Row, Table
@@ -30,7 +31,8 @@ def lint_file(
     refuse_used(out)
     length = _token_counter(model) if model else estimate_prompt_tokens
     questions = Questions(evaluation) if evaluation else None
-    counts = tally(chats, lambda request: length(request) > max_length, questions)
+    with track("Reading", None) as advance:
+        counts = tally(chats, lambda request: length(request) > max_length, questions, advance)
     checked = traps(counts, max_length, has_evaluation=questions is not None)
     found = [trap for trap in checked if trap.is_found]
     contents = [
@@ -48,7 +50,8 @@ def lint_file(
     measured = [Row(trap.name, f"{trap.meaning}, of {trap.unit}", [trap.share]) for trap in checked]
     notes = []
     if counts.with_marker[""]:
-        notes.append("A marker may or may not open a correction. Only markup shows which text is wrong.")
+        each = ", ".join(f"{word} {count:,}" for word, count in counts.with_marker.most_common() if word)
+        notes.append(f"Rows by marker: {each}. A marker need not open a correction, so no trap rests on one.")
     if counts.with_correction and not model:
         notes.append("Lengths are estimates, and too low for digits and code. --model counts them exactly.")
     if not questions:
@@ -59,12 +62,7 @@ def lint_file(
         tables=[
             Table("Traps", ["share"], measured, _CAPTION, in_terminal=bool(counts.marked)),
             Table("Corrections", ["share"], contents, in_terminal=True),
-            Table(
-                "Rows with a sentence that opens with",
-                ["share"],
-                markers,
-                in_terminal=bool(counts.with_marker),
-            ),
+            Table("Rows with a sentence that opens with", ["share"], markers),
         ],
         notes=notes,
         next_command=_next_command(name, model, counts, found),
@@ -72,7 +70,7 @@ def lint_file(
     metrics = {
         row.metric: cell for table in report.tables for row in table.rows for cell in row.cells if cell
     }
-    metrics["traps"] = Estimate(len(found), len(found), len(found), len(checked))
+    metrics["traps"] = Estimate.total(len(found), len(checked))
     return publish_page(out, metrics, report, complete=True)
 
 

@@ -47,9 +47,7 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
     logs = {arm: log for arm in ARMS[1:] if (log := TrainingLog.load(run.folder.path / ADAPTERS[arm]))}
     for arm, log in logs.items():
         for name, total in (("tokens", log.tokens), ("examples", log.examples)):
-            columns[arm].add(
-                f"training_{name}", Estimate(total, total, total, log.examples), f"Training {name}"
-            )
+            columns[arm].add(f"training_{name}", Estimate.total(total, log.examples), f"Training {name}")
     tables, charts = _figures(columns, harm)
     curves = {arm: log.losses for arm, log in logs.items()}
     notes = [

@@ -31,7 +31,7 @@ def model_card(name: str, base: str, log: TrainingLog | None, measured: Report |
     if log:
         made += (
             f" The adapter was trained on {log.examples:,} examples ({log.tokens:,} tokens), "
-            f"with the recipe {_text(log.recipe)}."
+            f"with the recipe {_text(log.recipe)}, on {_text(log.hardware)}."
         )
     parts = [
         "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in front.items()), "---"]),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from selfmend.audit.conditions import points
+from selfmend.audit.conditions import FEW, points
 from selfmend.audit.measuring import UNFAMILIAR
 from selfmend.audit.unrelated import REGRESSION
 from selfmend.report.content import Row, Table
@@ -30,6 +30,8 @@ class Limit:
     def status(self, gain: Estimate, control: float) -> Status:
         """Harm is shown by a change beyond the margin whose interval excludes zero."""
         if gain.value is None or gain.low is None or gain.high is None:
+            return OPEN
+        if self.unit != "points" and gain.n < FEW:  # the interval of a mean of so few is too narrow
             return OPEN
         margin = self.margin * (control if self.is_share else 1)
         for sign in self.worse:
@@ -92,7 +94,7 @@ class Harm:
     def metrics(self) -> dict[str, Estimate]:
         counts = {"harm/shown": len(self.having(SHOWN)), "harm/not_ruled_out": len(self.having(OPEN))}
         total = len(self.statuses)
-        return {name: Estimate(count, count, count, total) for name, count in counts.items() if total}
+        return {name: Estimate.total(count, total) for name, count in counts.items() if total}
 
     @property
     def headline(self) -> str:
