@@ -1,0 +1,124 @@
+"""An MCP server's tools, described by its own annotations and schemas."""
+
+import asyncio
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from mcp import types
+
+from selfmend.agents.calls import ErrorKind, Policy, ToolError
+from selfmend.agents.proxy.upstream import Response, Upstream
+from selfmend.agents.specs import ToolSpec, as_text, first_half
+from selfmend.agents.toolbox import Toolbox
+from selfmend.files import column_key
+
+Json = dict[str, Any]
+_DOUBTFUL_CODES = (types.REQUEST_TIMEOUT, types.CONNECTION_CLOSED)
+_MOST_PAGES = 1000
+_asked: ContextVar[Json] = ContextVar("asked")  # the parameters of the client's request
+
+
+class _ServerError(ToolError):
+    """If the policy gives up, the client gets the server's response just as it came."""
+
+    def __init__(self, message: str, kind: ErrorKind, response: Response) -> None:
+        super().__init__(message, kind)
+        self.response = response
+
+
+class ProxiedTools:
+    def __init__(self, upstream: Upstream, toolbox: Toolbox, policy: Policy) -> None:
+        self._upstream = upstream
+        self._toolbox = toolbox
+        self._policy = policy
+        self._listing = asyncio.Lock()
+
+    def forget(self) -> None:
+        self._toolbox.specs.clear()
+
+    async def answer(self, request: types.JSONRPCRequest) -> Response:
+        params = request.params or {}
+        _asked.set(params)
+        spec = await self._find(params["name"])
+        try:
+            result = await self._toolbox.call(spec, params.get("arguments") or {}, self._policy)
+        except _ServerError as error:
+            return error.response.model_copy(update={"id": request.id})
+        except ToolError as error:
+            result = _text_result(str(error), is_error=True)
+        if not isinstance(result, dict):  # a policy may answer in words of its own
+            result = _text_result(as_text(result), is_error=False)
+        return types.JSONRPCResponse(jsonrpc="2.0", id=request.id, result=result)
+
+    async def _find(self, name: str) -> ToolSpec:
+        async with self._listing:
+            if name not in self._toolbox.specs:
+                await self._list()
+        return self._toolbox.specs.get(name) or self._spec({"name": name})
+
+    async def _list(self) -> None:
+        """The proxy asks for itself, since a client need not list the tools before it calls one."""
+        params = _envelope(_asked.get())
+        for _ in range(_MOST_PAGES):
+            page = await self._upstream.request("tools/list", params)
+            if isinstance(page, types.JSONRPCError):
+                return
+            for tool in page.result.get("tools", ()):
+                self._toolbox.specs[tool["name"]] = self._spec(tool)
+                self._upstream.schemas[tool["name"]] = tool.get("inputSchema")
+            if not page.result.get("nextCursor"):
+                return
+            params = params | {"cursor": page.result["nextCursor"]}
+
+    def _spec(self, tool: Json) -> ToolSpec:
+        name, hints = tool["name"], tool.get("annotations") or {}
+        parameters = (tool.get("inputSchema") or {}).get("properties") or {}
+
+        async def run(arguments: Mapping[str, Any]) -> Json:
+            asked = _asked.get()
+            params = asked if asked["name"] == name else _envelope(asked) | {"name": name}
+            given = {"arguments": dict(arguments)} if arguments or params is not asked else {}
+            response = await self._upstream.request("tools/call", params | given)
+            if isinstance(response, types.JSONRPCError):
+                kind: ErrorKind = "timeout" if response.error.code in _DOUBTFUL_CODES else "rejected"
+                raise _ServerError(response.error.message, kind, response)
+            if response.result.get("isError"):
+                raise _ServerError(_text_of(response.result), "rejected", response)
+            return response.result
+
+        return ToolSpec(
+            name,
+            run,
+            repeatable=bool(hints.get("readOnlyHint") or hints.get("idempotentHint")),
+            key=next((each for each in parameters if column_key(each) == "idempotencykey"), ""),
+            accept=_is_structured if tool.get("outputSchema") else None,
+            show=_text_of,
+            damage=_cut_off,
+        )
+
+
+def _envelope(params: Json) -> Json:
+    """From 2026 each request carries the protocol's version and the client's capabilities."""
+    meta = {name: value for name, value in (params.get("_meta") or {}).items() if name != "progressToken"}
+    return {"_meta": meta} if meta else {}
+
+
+def _text_result(text: str, *, is_error: bool) -> Json:
+    result = types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
+    return result.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def _text_of(result: Any) -> str:
+    if not isinstance(result, dict):
+        return as_text(result)
+    return "\n".join(block.get("text", f"({block.get('type')})") for block in result.get("content", ()))
+
+
+def _is_structured(result: Json) -> bool:
+    return "structuredContent" in result or "content" not in result  # or it asks for input, or is a task
+
+
+def _cut_off(result: Json) -> Json:
+    rest = {name: value for name, value in result.items() if name != "structuredContent"}
+    return rest | {"content": [{"type": "text", "text": first_half(_text_of(result))}]}
