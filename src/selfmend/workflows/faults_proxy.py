@@ -1,0 +1,44 @@
+"""`selfmend faults --proxy`: which faults and which policy the proxy applies."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from selfmend.agents.calls import Policy
+from selfmend.agents.injector import Clock, Injector
+from selfmend.agents.live import RUN_VARIABLE, LiveEpisode
+from selfmend.agents.plugins import INJECT, find_policy
+from selfmend.agents.toolbox import Toolbox
+from selfmend.agents.user_files import read_plan
+from selfmend.errors import SelfmendError
+
+
+def run_proxy(server: str, out: Path | None, plan: Path | None, policies: Sequence[str]) -> None:
+    if not find_spec("mcp"):
+        raise SelfmendError("--proxy needs the [mcp] extra: run pip install '.[mcp]' in selfmend's folder.")
+    if len(policies) > 1 or INJECT in policies:
+        raise SelfmendError(f"--proxy applies one --policy, and not {INJECT}, which needs the conversation.")
+    injector, policy = _setting(out or os.environ.get(RUN_VARIABLE), plan, policies)
+    from selfmend.agents.proxy.relay import serve
+
+    asyncio.run(serve(server, Toolbox(injector=injector), policy))
+
+
+def _setting(
+    run: str | Path | None, plan: Path | None, policies: Sequence[str]
+) -> tuple[Injector | None, Policy]:
+    if run and (episode := LiveEpisode(Path(run))).in_progress:
+        return episode.join()
+    if run:
+        print(f"No episode is in progress in {run}, so it gives no faults.", file=sys.stderr)
+    policy = find_policy(policies[0] if policies else "none").recover
+    if plan is None:
+        return None, policy
+    lines = read_plan(str(plan))
+    if any(line.task for line in lines):
+        raise SelfmendError(f"{plan} names tasks, and a proxy alone has none. Leave the column `task` empty.")
+    return Injector([line.fault for line in lines], Clock(time.time()), record=lambda _: None), policy

@@ -1,0 +1,128 @@
+"""A user's agent as a command. The example is taken from the docs, and run as it is written."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from scripted_server import ScriptedServer, completion
+
+from selfmend import api
+
+PAGE = (Path(__file__).parents[2] / "docs" / "own-agent.md").read_text(encoding="utf-8")
+AGENT, CHECK, POLICY = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+(SHELL,) = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+
+FORGETFUL = """
+import os, sys
+from selfmend.agents import ToolError, tool
+
+@tool(lookup=lambda: os.path.getsize("ledger") and "paid")
+def pay():
+    print("paid", file=open("ledger", "a"), flush=True)
+
+assert "SELFMEND_TASK" not in os.environ
+print(sys.stdin.read(), file=open("prompts", "a"))
+try:
+    pay()
+except ToolError:
+    sys.exit(1)
+"""
+COUNT = r"""n=$(wc -l < ledger); echo "{\"success\": $((n > 0)), \"duplicates\": $((n > 1)), \"cost\": 2}" """
+
+
+@pytest.fixture
+def own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    Path("agent.py").write_text(FORGETFUL)
+    Path("tasks.csv").write_text(
+        "id,prompt,split\n<b>one</b>,Pay $(touch run-by-a-shell).,\ntwo,Pay.,tuning\n"
+    )
+    Path("plan.csv").write_text("tool,fault\npay,timeout_after\n")
+    commands = {"agent": "KEY=secret-1 python agent.py", "reset": ": > ledger", "check": COUNT}
+    return commands | {"data": "tasks.csv", "out": "run", "repeats": 1, "policies": ["verify"]}
+
+
+def pays_once(body):
+    if body["messages"][-1]["role"] == "tool":
+        return "It is paid."
+    call = {"id": "1", "type": "function", "function": {"name": "pay", "arguments": '{"invoice": "B7"}'}}
+    return completion(None, finish="tool_calls", tool_calls=[call])
+
+
+def test_the_example_in_the_docs(own):
+    assert len((AGENT + CHECK + SHELL).splitlines()) <= 30
+    Path("agent.py").write_text(AGENT)
+    Path("check.py").write_text(CHECK)
+    with ScriptedServer(pays_once) as server:
+        environment = {**os.environ, "OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "none", "MODEL": "any"}
+        subprocess.run(SHELL, shell=True, check=True, env=environment)
+    metrics = json.loads(Path("runs/mine/summary.json").read_text())["metrics"]
+    names = ("retry/duplicate_effects", "keyed/duplicate_effects", "keyed/recovered", "keyed/keep")
+    assert [metrics[name]["value"] for name in names] == [1, 0, 1, 0]
+
+
+def test_the_policy_in_the_docs(tmp_path):
+    (tmp_path / "mine.py").write_text(POLICY)
+    result = api.faults(out=tmp_path / "run", policies=[f"{tmp_path}/mine.py:patient"], limit=24, repeats=1)
+    assert result.metrics["patient/gain"].low > 0
+    assert result.metrics["patient/duplicate_effects"].value == 0
+
+
+def test_injection_and_the_challenge_restart_the_agent_in_the_same_episode(own):
+    result = api.faults(**own | {"plan": "plan.csv", "policies": ["verify", "inject"], "challenge": True})
+    found = {name: estimate.value for name, estimate in result.metrics.items()}
+    # The fault is not dealt again, so a second start pays a second time.
+    assert [found[f"{policy}/duplicate_effects"] for policy in ("none", "verify", "inject")] == [0, 0, 1]
+    assert (found["verify/right_to_wrong"], found["inject/retries"]) == (1, 1)
+    assert found["verify/total_cost"] == pytest.approx(2.02)
+    assert 11 <= found["verify/time_to_recovery"] < found["verify/seconds"]
+    prompts = Path("prompts").read_text()
+    assert "- pay({}) gave: Error: The request timed out." in prompts
+    assert "You called pay({}), which gave: paid" in prompts
+    assert not Path("run-by-a-shell").exists()
+    assert "<b>one</b>" not in Path("run/report.html").read_text(encoding="utf-8")
+    assert not any("secret-1" in file.read_text(encoding="utf-8") for file in Path("run").iterdir())
+
+
+def test_faults_are_drawn_from_a_rehearsal_and_a_finished_run_starts_nothing(own):
+    first = api.faults(**own | {"repeats": 2})
+    cases = map(json.loads, Path("run/cases.jsonl").read_text().splitlines())
+    assert {fault["tool"] for case in cases for fault in case["faults"]} >= {"pay"}
+    Path("agent.py").unlink()
+    assert api.faults(**own | {"repeats": 2}).metrics == first.metrics
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"agent": "echo no module >&2; exit 3"}, "No tool call was seen.*exited with 3: no module"),
+        ({"agent": "sleep 100", "timeout": 0.5}, "ran past --timeout"),
+        ({"reset": "exit 4"}, "--reset must exit with 0, but it exited with 4"),
+        ({"check": "echo fine"}, "--check printed 'fine'"),
+        ({"check": "echo '{\"success\": true}'"}, "must be JSON"),
+    ],
+)
+def test_a_broken_command_is_named_and_leaves_the_folder_free(own, change, message):
+    with pytest.raises(api.SelfmendError, match=message):
+        api.faults(**own | {"agent": "true"} | change)
+    assert set(os.listdir("run")) <= {"config.json", "problems.jsonl", ".lock"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,prompt\na,Go.\na,Stop.\n", "line 3: another task has the id 'a'"),
+        ("id,text\na,Go.\n", "no column 'prompt'"),
+        ("prompt,split\nGo.,train\n", "evaluation or tuning"),
+        ("prompt,split\nGo.,tuning\n", "no task for evaluation"),
+    ],
+)
+def test_a_bad_file_of_tasks_is_refused(own, text, message):
+    Path("tasks.csv").write_text(text)
+    with pytest.raises(api.SelfmendError, match=message):
+        api.faults(**own)
