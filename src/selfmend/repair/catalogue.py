@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from selfmend.audit.cost import CostLimitReachedError
 from selfmend.chat import Reply, Request
-from selfmend.errors import SelfmendError
+from selfmend.errors import SelfmendError, UnanswerableError
 from selfmend.repair import policies
 from selfmend.repair.answers import ANSWER_KINDS
 from selfmend.repair.conversation import Conversation, Generate, Verifier
@@ -68,6 +67,7 @@ class Outcome:
     exchanges: tuple[tuple[Request, Reply], ...]  # with the model, in the order of their replies
     prompt_tokens: int  # of every request, and all that the encoder read
     completion_tokens: int
+    gave_up: bool  # a later request was too long or was filtered, so the first reply stands
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,14 @@ class Policy:
         """A first reply that calls a tool is no answer yet, and is passed on as it is."""
         chat = Conversation(request, generate, kind or self.options.kind, self.options.verify)
         calls_tool = request.tools and (await chat.first()).tool_calls
-        reply = await (chat.first() if calls_tool else self.function(chat))
+        try:
+            reply, gave_up = await (chat.first() if calls_tool else self.function(chat)), False
+        except UnanswerableError:
+            if not chat.exchanges:
+                raise
+            reply, gave_up = await chat.first(), True
         written = sum(each.completion_tokens for _, each in chat.exchanges)
-        return Outcome(reply, tuple(chat.exchanges), chat.tokens - written, written)
+        return Outcome(reply, tuple(chat.exchanges), chat.tokens - written, written, gave_up)
 
 
 def find_policy(given: str | Function, options: Options) -> Policy:
@@ -120,7 +125,7 @@ def find_policy(given: str | Function, options: Options) -> Policy:
 
 def _guarded(name: str, function: Function) -> Callable[[Conversation], Awaitable[Reply]]:
     async def policy(chat: Conversation) -> Reply:
-        with blamed(f"The policy {name}", passed_on=(CostLimitReachedError,)):
+        with blamed(f"The policy {name}"):
             if not inspect.isawaitable(started := function(chat)):
                 raise SelfmendError(f"The policy {name} must be defined as `async def {name}(chat)`.")
             reply = await started

@@ -56,9 +56,8 @@ class Encoder:
 
     def _states(self, tokens: list[int]) -> Tensor:
         """A long text is read in windows, so the encoder's context need not match the reasoner's."""
-        windows = torch.tensor(tokens, device=self._hardware.device).split(
-            min(_LONGEST_WINDOW, self._checkpoint.context_length)
-        )
+        longest = min(_LONGEST_WINDOW, self._checkpoint.context_length)
+        windows = torch.split(torch.tensor(tokens, device=self._hardware.device), longest)
         with torch.no_grad():
             states = [self._model(window[None], use_cache=False).last_hidden_state[0] for window in windows]
         return torch.cat(states).float().cpu()

@@ -1,6 +1,7 @@
 """UPTURN's two small networks, the cut head and the gate, and the file that holds them."""
 
 import asyncio
+import hashlib
 import json
 from dataclasses import dataclass
 from functools import lru_cache
@@ -52,11 +53,18 @@ class Head:
     instruction: str
     questions: list[str]  # fingerprints of those that it was trained on, so that no run tests it on them
 
+    @property
+    def identity(self) -> str:
+        weights = (tensor.numpy().tobytes() for tensor in self._weights().values())
+        return hashlib.sha256(b"".join([*weights, ascii(self.instruction).encode()])).hexdigest()[:16]
+
+    def _weights(self) -> dict[str, Tensor]:
+        return nn.ModuleDict({"cut": self.cut, "gate": self.gate}).state_dict()
+
     def save(self, path: Path) -> None:
         about = {name: value for name, value in vars(self).items() if not isinstance(value, Network)}
         partial = path.with_name(f"{path.name}.partial")
-        weights = nn.ModuleDict({"cut": self.cut, "gate": self.gate}).state_dict()
-        save_file(weights, partial, {_KEY: json.dumps({"format": FORMAT, **about})})
+        save_file(self._weights(), partial, {_KEY: json.dumps({"format": FORMAT, **about})})
         partial.replace(path)
 
     @classmethod

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from selfmend.audit.cost import CostLimitReachedError
 from selfmend.errors import SelfmendError
 from selfmend.repair.conversation import Verifier
 from selfmend.tasks.calculations import judge_calculations
@@ -60,11 +61,11 @@ def name_of(given: str | Function) -> str:
 
 
 @contextmanager
-def blamed(what: str, passed_on: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+def blamed(what: str) -> Iterator[None]:
     """A fault in the user's code is shown with its place, and is never taken for a wrong answer."""
     try:
         yield
-    except (SelfmendError, *passed_on):
+    except (SelfmendError, CostLimitReachedError):
         raise
     except (Exception, SystemExit) as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]

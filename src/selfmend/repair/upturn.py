@@ -67,6 +67,7 @@ class Upturn:
 
 
 async def regenerate(chat: Conversation, kept: str, instruction: str, inline: bool = False) -> Reply:
+    instruction = instruction.replace("{question}", chat.question)
     if inline:
         return await chat.sample(prefill=f"{kept}\n\n{instruction}".lstrip())
     if kept:

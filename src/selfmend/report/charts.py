@@ -53,6 +53,16 @@ class RatePlot:
 
 
 @dataclass(frozen=True)
+class Point:
+    series: str
+    x: float
+    y: float
+    low: float
+    high: float
+    reading: str
+
+
+@dataclass(frozen=True)
 class LinePlot:
     title: str
     series: Sequence[str]
@@ -60,7 +70,8 @@ class LinePlot:
     y_label: str
     x_ticks: Sequence[Tick]
     y_ticks: Sequence[Tick]
-    lines: Sequence[Sequence[tuple[float, float]]]  # one per series
+    lines: Sequence[Sequence[tuple[float, float]]]  # one for each of the first series
+    points: Sequence[Point]  # and one for each of the rest
 
 
 def lay_out(chart: RateChart | LineChart) -> RatePlot | LinePlot:
@@ -96,11 +107,23 @@ def _rate_position(rate: float | None) -> float | None:
 def _line_plot(chart: LineChart) -> LinePlot:
     # A loss that diverged is NaN or infinite, and has no place on an axis.
     lines = [[(x, y) for x, y in line if math.isfinite(x + y)] for line in chart.lines.values()]
-    across = _Axis([x for line in lines for x, _ in line])
-    up = _Axis([y for line in lines for _, y in line])
+    bars = {
+        name: (x, [y.value if bound is None else bound for bound in (y.value, y.low, y.high)], figure(y))
+        for name, (x, y) in chart.points.items()
+        if y.value is not None
+    }
+    across = _Axis([x for line in lines for x, _ in line] + [x for x, _, _ in bars.values()])
+    up = _Axis([y for line in lines for _, y in line] + [y for _, ys, _ in bars.values() for y in ys])
     placed = [[(across.place(x), up.place(y)) for x, y in line] for line in lines]
+    points = []
+    for name, (x, ys, shown) in bars.items():
+        y, low, high = map(up.place, ys)
+        points.append(
+            Point(name, across.place(x), y, low, high, f"{shown.value} ({shown.interval}) at {x:,.0f}")
+        )
+    series = [*chart.lines, *bars]
     return LinePlot(
-        chart.title, list(chart.lines), chart.x_label, chart.y_label, across.ticks(), up.ticks(), placed
+        chart.title, series, chart.x_label, chart.y_label, across.ticks(), up.ticks(), placed, points
     )
 
 

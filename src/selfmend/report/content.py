@@ -37,6 +37,7 @@ class LineChart:
     x_label: str
     y_label: str
     lines: Mapping[str, Sequence[tuple[float, float]]]
+    points: Mapping[str, tuple[float, Estimate]] = field(default_factory=dict)  # x, and y with its interval
 
 
 @dataclass(frozen=True)
