@@ -115,6 +115,8 @@ class Teacher:
             f"The teacher was asked about {len(outcomes):,} sentences, and {reasons.total():,} of its "
             f"answers were rejected.{counts}"
         )
+        if 2 * reasons.total() > len(outcomes):
+            findings.verdict.append("A larger teacher is likely to do better.")
         return findings
 
 

@@ -67,10 +67,8 @@ def _difference(right: str, wrong: str) -> tuple[int, int, str]:
         return bool(_words(text)) and text == text.strip()
 
     while (before or after) and not (is_whole(changed(ours)) and is_whole(changed(theirs))):
-        opens_with_space = changed(ours)[:1].isspace() or changed(theirs)[:1].isspace()
-        before, after = (
-            (before - 1, after) if before and (opens_with_space or not after) else (before, after - 1)
-        )
+        opens_badly = any(re.match(r"\W", changed(tokens)) for tokens in (ours, theirs))
+        before, after = (before - 1, after) if before and (opens_badly or not after) else (before, after - 1)
     start = len("".join(ours[:before]))
     return start, start + len(changed(ours)), changed(theirs)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from selfmend.chat import Message, Role, ToolCall
-from selfmend.files import Row, as_text, column_key, listed
+from selfmend.files import Row, as_text, column_key
 
 Turn = tuple[Message, dict[str, Any]]  # with the keys that selfmend has no use for
 
@@ -52,7 +52,7 @@ def _turn(item: Row) -> Turn:
     if column_key(speaker) == "functioncall":
         content, calls = "", structured(content)
     if content is None and not calls:
-        raise item.error(f"there is no 'content' or 'value', only {listed(list(item.fields))}. Add it.")
+        raise item.error("it has no text under 'content' or 'value'. Add it, or remove the message.")
     if calls and role != "assistant":
         raise item.error(f"a {role} message has tool calls. Only the assistant's can.")
     message = Message(

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from selfmend.sentences import sentence_bounds
 
+# Each branch opens with a plain character, which lets the search skip ahead. A line opens with its "\n".
 _BLOCK = re.compile(
     r"""
-      ^[ \t>]*(?:(?:[-*+]|\d+[.)])[ ]+)?(?P<fence>`{3,}(?![^\n]*`)|~{3,})
+      \n[ \t>]*(?:(?:[-*+]|\d+[.)])[ ]+)?(?P<fence>`{3,}(?![^\n]*`)|~{3,})
       .*?(?:\n[ \t>]*(?P=fence)[`~]*[ \t\r]*$|\Z)
     | <(?P<tag>think|pre|code|table|script|style|tool_call)\b.*?(?:</(?P=tag)>|\Z)
     | \[asy\].*?(?:\[/asy\]|\Z)
     | \\begin\{(?P<environment>[\w*]+)\}.*?(?:\\end\{(?P=environment)\}|\Z)
-    | ^[ ]*(?:\||\#{1,6}[ ])[^\n]*  # a table's row, a heading, or GSM8K's answer line
-    | ^(?:[ ]{4}|\t)(?![ \t]*(?:[-*+•]|\d+[.)])[ ])[^\n]+  # indented code, but no nested list
-    | \A\s*(?:\{\s*"|\[\s*[{"]).*  # JSON
+    | \n[ ]*(?:\||\#{1,6}[ ])[^\n]*  # a table's row, a heading, or GSM8K's answer line
+    | \n(?:[ ]{4}|\t)(?![ \t]*(?:[-*+•]|\d+[.)])[ ])[^\n]+  # indented code, but no nested list
+    | \n(?<=\A\n)\s*(?:\{\s*"|\[\s*[{"]).*  # JSON
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
@@ -23,7 +24,7 @@ _INLINE = re.compile(
     r"""
       `[^`\n]+`
     | \$\$.{1,2000}?\$\$ | \\\[.{1,2000}?\\\] | \\\(.{1,500}?\\\)
-    | (?<!\\)\$(?![\s$])[^$\n]{1,500}(?<![\s\\])\$(?![\d<])  # Pandoc's rule, which "$5 and $6" fails
+    | \$(?<!\\\$)(?![\s$])[^$\n]{1,500}(?<![\s\\])\$(?![\d<])  # Pandoc's rule, which "$5 and $6" fails
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -39,10 +40,7 @@ _LITERAL = re.compile(r"`[^`]+`|\w{1,10}://\S+")
 
 def pieces(text: str) -> Iterator[tuple[int, int, bool]]:
     """Start and end of each step, and whether it is a single sentence that a tag may follow."""
-    blocks = [match.span() for match in _BLOCK.finditer(text)]
-    prose = _BLOCK.sub(lambda block: " " * len(block[0]), text) if blocks else text
-    regions = [(*span, True) for span in blocks] + [(*m.span(), False) for m in _INLINE.finditer(prose)]
-    regions.sort(reverse=True)
+    regions = list(_regions(text))[::-1]
     opened: int | None = None
     reach = 0  # the furthest end of a region so far
     for start, end in sentence_bounds(text):
@@ -54,6 +52,17 @@ def pieces(text: str) -> Iterator[tuple[int, int, bool]]:
         if reach <= end or text[end:reach].isspace():
             yield opened, end, is_prose
             opened = None
+
+
+def _regions(text: str) -> Iterator[tuple[int, int, bool]]:
+    """In order, each block and each piece of inline code or mathematics, and whether it is a block."""
+    position = 0
+    for block in _BLOCK.finditer(f"\n{text}"):
+        start, end = max(0, block.start() - 1), block.end() - 1
+        yield from ((*inline.span(), False) for inline in _INLINE.finditer(text, position, start))
+        yield start, end, True
+        position = end
+    yield from ((*inline.span(), False) for inline in _INLINE.finditer(text, position))
 
 
 def plain(sentence: str) -> str:

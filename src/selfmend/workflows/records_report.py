@@ -110,7 +110,7 @@ def _verdict(tally: Tally, out: Path | None, has_teacher: bool) -> list[str]:
         verdict.append(f"Skipped {_counted(tally.skipped, 'bad row')} of {tally.records + tally.skipped:,}.")
     if 2 * tally.plantable < tally.records:
         verdict.append(
-            f"{tally.records - tally.plantable:,} of the examples have no step that can take an error, and "
+            f"{tally.records - tally.plantable:,} of the examples got no check and no error, and "
             f"teach nothing about correction.{'' if has_teacher else ' For open text, add --teacher MODEL.'}"
         )
     return verdict

@@ -67,10 +67,15 @@ def carried_number(sentence: str, view: View) -> Claim | None:
             or _LABEL.search(sentence, max(0, start - 9), start)
         ):
             continue
-        if not any(value in _LONE_NUMBER.findall(text) for _, text in view.sources):
+        if not any(value in _numbers(text) for _, text in view.sources):
             echoes = tuple(_repeats(sentence, value, end))
             return Claim(start, end, view.results[value], rule="number", echoes=echoes)
     return None
+
+
+@lru_cache(maxsize=256)
+def _numbers(text: str) -> frozenset[str]:
+    return frozenset(_LONE_NUMBER.findall(text))
 
 
 def _repeats(sentence: str, value: str, position: int) -> list[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """What a model can see as it writes a step."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from selfmend.chat import Message
 from selfmend.sentences import sentence_bounds
@@ -29,9 +29,10 @@ class View:
     def who_states(self, phrase: str) -> str | None:
         """A phrase in a question is not stated."""
         wanted = phrase.lower()
-        for name, text in self.sources:
-            if wanted in text.lower():
-                sentences = (text[start:end].lower() for start, end in sentence_bounds(text))
-                if any(wanted in sentence and not sentence.endswith("?") for sentence in sentences):
-                    return name
-        return None
+        return next((name for name, text in self.sources if wanted in _statements(text)), None)
+
+
+@lru_cache(maxsize=256)
+def _statements(text: str) -> str:
+    sentences = (text[start:end] for start, end in sentence_bounds(text))
+    return "\n".join(sentence for sentence in sentences if not sentence.endswith("?")).lower()
