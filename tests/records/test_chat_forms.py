@@ -106,6 +106,12 @@ def test_every_form_in_every_file_gives_the_same_records(tmp_path, form):
     assert {name: records_of(tmp_path, name, form) for name in SAVERS} == dict.fromkeys(SAVERS, expected)
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_of_one_chat_is_one_row(chats, form):
+    (chat,) = chats({**FORMS[form]("q", "a"), "tools": [{"name": "add"}]})
+    assert [message.content for message in chat.messages] == ["q", "a"]
+
+
 def test_a_cell_that_pandas_wrote_is_read(chats):
     assert chats({"messages": repr(turns("Hi", "It's 4."))})[0].messages[1].content == "It's 4."
 
@@ -204,6 +210,7 @@ def stored_record():
 
 def test_a_record_of_format_1_still_opens(chats):
     (chat,) = chats(stored_record())
+    assert chats({key: value for key, value in stored_record().items() if key != "topic"})[0].record
     assert [span.kind for span in chat.spans] == ["mistake", "check", "flag", "fix", "answer"]
     assert chat.clean().messages[1].content == "She has 3 * 4 = 12 eggs. That is a dozen."
     assert (chat.record.recipe, chat.columns) == ("checked", {"topic": "sums"})

@@ -70,16 +70,24 @@ def _finite(number: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def _is_conversation(value: Any) -> bool:
+    """The messages of a single row, which are no table."""
+    first = value[0] if isinstance(value, list) and value else None
+    keys = {key.lower() for key in first} if isinstance(first, dict) else set()
+    return "role" in keys or {"from", "value"} <= keys
+
+
 def _items(value: Any, name: str) -> list[Any] | None:
     """The rows of a document that is one array, bare or as in {"version": 1, "data": [...]}."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
+    if any(map(_is_conversation, value.values())):
+        return None
     tables = [
         key
         for key, items in value.items()
         if isinstance(items, list) and items and isinstance(items[0], dict)
         if key.lower() in _WRAPPERS or all(isinstance(other, list | dict) for other in value.values())
-        if "role" not in items[0]  # the messages of a single row
     ]
     if len(tables) > 1:
         raise SelfmendError(f"{name} holds several lists of rows: {listed(tables)}. Save one on its own.")

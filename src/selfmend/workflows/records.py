@@ -1,15 +1,14 @@
 """Turn a file of clean examples into a file of records."""
 
-import os
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
-from typing import TextIO
 
 from selfmend.errors import SelfmendError
 from selfmend.files.reader import JSON_SUFFIXES, as_path
+from selfmend.files.writing import whole_file
 from selfmend.progress import track
 from selfmend.records.making import Plan, plan_record, write_record
 from selfmend.records.recipes import Recipe
@@ -35,7 +34,10 @@ class Making:
 
 
 def write_records(planned: Iterable[Planned], recipe: Recipe, out: Path | None, tally: Tally) -> None:
-    with _whole_or_not_at_all(out) as file, track("Writing records", None if out else 0) as advance:
+    with (
+        whole_file(out) if out else StringIO() as file,
+        track("Writing records", None if out else 0) as advance,
+    ):
         for plan, rng in planned:
             record = write_record(plan, recipe, rng)
             tally.add(plan, record)
@@ -61,20 +63,3 @@ def _is_empty_or_records(path: Path) -> bool:
     with path.open("rb") as file:
         line = file.readline()
     return not line or f'"{RECORD_COLUMN}": {{"format": '.encode() in line
-
-
-@contextmanager
-def _whole_or_not_at_all(out: Path | None) -> Iterator[TextIO]:
-    if out is None:
-        with open(os.devnull, "w", encoding="utf-8") as file:
-            yield file
-        return
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    partial = out.with_name(f"{out.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", newline="\n") as file:
-            yield file
-        os.replace(partial, out)
-    finally:
-        partial.unlink(missing_ok=True)
