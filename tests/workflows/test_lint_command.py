@@ -71,6 +71,8 @@ def test_records_have_traps_only_when_every_step_is_wrong(command, tmp_path, rec
     assert found(api.lint(file, eval_data=held_out)) == traps
     assert command("lint", file, "--out", tmp_path / "page")[0] == bool(traps)
     assert json.loads((tmp_path / "page/summary.json").read_text())["metrics"]["traps"]["value"] == len(traps)
+    rows = json.loads((tmp_path / "page/rows.json").read_text())["rows"]
+    assert rows == {trap: [f"line {n}" for n in range(1, 41)] for trap in traps}
 
 
 def test_a_record_with_an_unmasked_error_is_named(tmp_path):
@@ -104,7 +106,7 @@ def test_a_question_leaks_in_other_case_or_within_a_longer_message(tmp_path):
         write_lines(tmp_path / name, ({"question": question, "answer": "7"} for question in questions))
         for name, questions in (("train.jsonl", trained), ("eval.jsonl", asked[:2]))
     ]
-    assert "2 of 5 rows (line 1, line 2)" in api.lint(files[0], eval_data=files[1]).verdict
+    assert "2 of 5 rows (lines 1, 2)" in api.lint(files[0], eval_data=files[1]).verdict
 
 
 def test_markers_count_only_where_they_open_a_sentence_of_the_assistant(tmp_path):

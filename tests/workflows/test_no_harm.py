@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from chat_rows import chat_row, record_rows, write_lines
+from scripted_server import ScriptedServer
 
 from selfmend import api
 from selfmend.errors import SelfmendError
@@ -123,10 +124,9 @@ def test_chats_need_no_gold_and_a_judge_and_an_unrelated_set_are_added_without_t
     lazy_run = shutil.copytree(run, tmp_path / "lazy")
     questions = [{"question": f"Is {n} a number?", "answer": "yes"} for n in range(12)]
     flags["regression"] = write_lines(tmp_path / "other.jsonl", questions)
-    monkeypatch.setattr(
-        mend, "open_model", lambda *_, **__: ScriptedModel(lambda r: judging(r.messages[0].content))
-    )
-    result = api.mend(tiny_model(), judge="fair", **flags)
+    with ScriptedServer(lambda body: judging(body["messages"][0]["content"])) as server:
+        result = api.mend(tiny_model(), judge="fair", judge_url=server.url, **flags)
+    assert not any("<Found" in body["messages"][0]["content"] for body in server.bodies)
     values = {name: estimate.value for name, estimate in result.metrics.items()}
     assert (run / "samples.jsonl").read_text().startswith(stored)
     assert (values["judge/agreement"], values["gain/accuracy"], values["gain/planted_recovered"]) == (

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 from selfmend.chat import Request
+from selfmend.errors import named
 from selfmend.tasks.chats import Chat
 from selfmend.tasks.reply_steps import reply_steps
 from selfmend.trace import Trace, close_cut_markup, parse
@@ -75,7 +77,7 @@ class Questions:
 
 def _user_words(chat: Chat) -> Iterator[tuple[str, ...]]:
     """Operators count as words: 3 + 4 is another question than 3 * 4."""
-    said = (message.content.casefold() for message in chat.messages if message.role == "user")
+    said = (normalize("NFKC", m.content).casefold() for m in chat.messages if m.role == "user")
     return (tuple(re.findall(r"\w+|[+*/×÷^<>=]|-(?!\w{2})|-(?=\d)", text)) for text in said)
 
 
@@ -118,7 +120,15 @@ def tally(
 
 
 def row_of(chat: Chat) -> str:
+    """As in "line 7" or "row 7"."""
     return chat.place.rpartition(", ")[2]
+
+
+def named_rows(rows: Sequence[str]) -> str:
+    """As in "lines 7, 9 and 30 more"."""
+    noun = rows[0].rpartition(" ")[0]
+    numbers = list(dict.fromkeys(row.removeprefix(f"{noun} ") for row in rows))
+    return f"{noun}{'s' * (len(numbers) > 1)} {named(numbers)}"
 
 
 def _marked_reply(chat: Chat, index: int, trace: Trace) -> MarkedReply:

@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from selfmend.errors import SelfmendError, named
+from selfmend.errors import SelfmendError
 from selfmend.files.writing import whole_file
 from selfmend.progress import track
 from selfmend.records.examples import chat_examples
 from selfmend.records.export_rows import axolotl_row, openai_row, trl_row
-from selfmend.records.lint_tally import marked_traces, row_of
+from selfmend.records.lint_tally import marked_traces, named_rows, row_of
 from selfmend.report.content import Report
 from selfmend.stats import Estimate
 from selfmend.tasks.chats import Chat
@@ -71,7 +71,7 @@ def export_tokens(
     verdict = [
         f"Wrote {len(lengths):,} examples of {sum(lengths):,} tokens to {out}, for {model} alone.",
         (
-            f"Wrong text is in the loss in {len(unmasked):,} rows that do not mask it: {named(unmasked)}."
+            f"Wrong text is in the loss in {len(unmasked):,} rows: {named_rows(unmasked)}."
             if unmasked
             else "Prompts and wrong text have the label -100, which keeps them out of the loss."
         ),
@@ -79,13 +79,9 @@ def export_tokens(
     ]
     notes = list(renderer.notes)
     if too_long:
-        notes.append(
-            f"{len(too_long):,} rows are over {limit:,} tokens and were left out: {named(too_long)}."
-        )
+        notes.append(f"{len(too_long):,} rows over {limit:,} tokens were left out: {named_rows(too_long)}.")
     if weighted:
-        notes.append(
-            f"Labels hold no weights, so any above 0 became 1 in {len(weighted):,} rows: {named(weighted)}."
-        )
+        notes.append(f"Weights above 0 became 1 in {len(weighted):,} rows: {named_rows(weighted)}.")
     totals = {
         "examples": len(lengths),
         "tokens": sum(lengths),

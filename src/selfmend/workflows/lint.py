@@ -1,5 +1,6 @@
 """Say what a training file will teach about correction."""
 
+import json
 import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -7,16 +8,17 @@ from pathlib import Path
 from selfmend.audit.conditions import counted
 from selfmend.audit.cost import estimate_prompt_tokens
 from selfmend.chat import Request
-from selfmend.errors import named
 from selfmend.progress import track
-from selfmend.records.lint_tally import MARKERS, Questions, Tally, tally
+from selfmend.records.lint_tally import MARKERS, Questions, Tally, named_rows, tally
 from selfmend.records.lint_traps import Trap, traps
 from selfmend.report.content import Report, Row, Table
+from selfmend.runs.journal import write_whole
 from selfmend.stats import Estimate, wilson
 from selfmend.tasks.chats import Chat
 from selfmend.workflows.opening import prepare_for_torch
 from selfmend.workflows.result import Result, publish_page, refuse_used
 
+_ROWS_FILE, _ROWS_FORMAT = "rows.json", 1
 _CAPTION = "A share of rows is a trap if it is above 0. The others are traps from 0.9, given six or more."
 
 
@@ -28,7 +30,7 @@ def lint_file(
     max_length: int,
     out: Path | None,
 ) -> Result:
-    refuse_used(out)
+    refuse_used(out, _ROWS_FILE)
     length = _token_counter(model) if model else estimate_prompt_tokens
     questions = Questions(evaluation) if evaluation else None
     with track("Reading", None) as advance:
@@ -71,7 +73,11 @@ def lint_file(
         row.metric: cell for table in report.tables for row in table.rows for cell in row.cells if cell
     }
     metrics["traps"] = Estimate.total(len(found), len(checked))
-    return publish_page(out, metrics, report, complete=True)
+    result = publish_page(out, metrics, report, complete=True)
+    if out:
+        rows = {trap.name: list(dict.fromkeys(trap.rows)) for trap in found}
+        write_whole(out / _ROWS_FILE, json.dumps({"format": _ROWS_FORMAT, "rows": rows}, indent=2) + "\n")
+    return result
 
 
 def _token_counter(model: str) -> Callable[[Request], int]:
@@ -88,9 +94,7 @@ def _share(count: int, counts: Tally) -> Estimate:
 
 def _headline(counts: Tally, found: list[Trap]) -> str:
     if found:
-        return (
-            f"This file has {len(found)} {'trap' if len(found) == 1 else 'traps'}. Fix that before training."
-        )
+        return f"This file has {len(found)} {'trap' if len(found) == 1 else 'traps'}. Do not train on it yet."
     if counts.with_correction:
         return "This file teaches correction, and has none of the known traps."
     return "This file shows no error being flagged and put right in selfmend's markup."
@@ -98,9 +102,8 @@ def _headline(counts: Tally, found: list[Trap]) -> str:
 
 def _finding(trap: Trap) -> str:
     count = round((trap.share.value or 0) * trap.share.n)
-    rows = named(list(dict.fromkeys(trap.rows)))
     return (
-        f"{trap.meaning}: {count:,} of {trap.share.n:,} {trap.unit} ({rows}). "
+        f"{trap.meaning}: {count:,} of {trap.share.n:,} {trap.unit} ({named_rows(trap.rows)}). "
         f"{trap.consequence} Fix: {trap.fix}"
     )
 

@@ -20,7 +20,7 @@ def verdict(columns: Mapping[str, Findings], gains: Mapping[str, Estimate], harm
         return []
     details = _details(columns, gains)
     if harm.having(SHOWN):
-        return [harm.headline, " ".join(harm.sentences), _headline(gains), *details]
+        return [harm.headline, _headline(gains), " ".join(harm.sentences), *details]
     return [_headline(gains), " ".join([harm.headline, *harm.sentences]), *details]
 
 

@@ -98,8 +98,9 @@ class Harm:
 
     @property
     def headline(self) -> str:
-        if self.having(SHOWN):
-            return "Do not ship: the mended model is worse than its control."
+        if shown := len(self.having(SHOWN)):
+            total = len(self.statuses)
+            return f"Do not ship: the mended model is worse than its control on {shown} of {total} measures."
         if self.having(OPEN):
             return "No harm is shown, but some is not ruled out."
         return "No harm: every measure is within its margin." if self.statuses else ""

@@ -36,9 +36,13 @@ class Result:
         print_summary(self._report, Console())
 
 
-def refuse_used(out: Path | None) -> None:
+def refuse_used(out: Path | None, *other_files: str) -> None:
     """For a page that belongs to no run, and may replace only another such page."""
-    if out and out.exists() and (out.is_file() or {path.name for path in out.iterdir()} - _PAGE_FILES):
+    if (
+        out
+        and out.exists()
+        and (out.is_file() or {path.name for path in out.iterdir()} - {*_PAGE_FILES, *other_files})
+    ):
         raise SelfmendError(f"{out} is in use for something else. Give a new or empty folder to --out.")
 
 
