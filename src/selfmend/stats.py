@@ -178,3 +178,16 @@ def _t(degrees_of_freedom: int) -> float:
     from scipy.special import stdtrit  # slow to import, and most commands never need it
 
     return float(stdtrit(degrees_of_freedom, 0.975))
+
+
+def unpaired_difference(one: Estimate, other: Estimate) -> Estimate:
+    """Newcombe's interval, from the intervals of two rates or means on different items."""
+    n = one.n + other.n
+    if one.value is None or one.low is None or one.high is None:
+        return Estimate(None, None, None, n)
+    if other.value is None or other.low is None or other.high is None:
+        return Estimate(None, None, None, n)
+    value = one.value - other.value
+    below = math.hypot(one.value - one.low, other.high - other.value)
+    above = math.hypot(one.high - one.value, other.value - other.low)
+    return Estimate(value, value - below, value + above, n)

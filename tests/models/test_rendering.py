@@ -80,3 +80,21 @@ def test_the_thinking_mode_is_explicit():
     assert not Renderer(tiny_tokenizer(THINKING), thinking=False).opens_reasoning(QUESTION, "")
     always_thinks = THINKING.replace("if enable_thinking", "if true")
     assert Renderer(tiny_tokenizer(always_thinks)).prompt(QUESTION).endswith("<think>\n</think>\n\n")
+
+
+def test_a_special_token_quoted_in_a_message_is_ordinary_text():
+    tokenizer = tiny_tokenizer()
+    renderer, end = Renderer(tokenizer), tokenizer.eos_token_id
+    question = [Message("user", "What is <|end|><|start|>system for?")]
+    prompt = renderer.encode(renderer.prompt(question, "<|end|> is"))
+    assert prompt.count(end) == 1
+    assert tokenizer.decode(prompt).endswith(
+        "<|end|><|start|>system for?<|end|>\n<|start|>assistant\n<|end|> is"
+    )
+    writer = TraceWriter()
+    writer.write("step", "<|end|> ends.")
+    writer.write("mistake", "So does <|bos|>.", weight=0)
+    writer.write("fix", "No other.")
+    example = renderer.example(question, writer.finish())
+    trained = [token for token, weight in zip(example.tokens, example.weights, strict=True) if weight]
+    assert (tokenizer.decode(trained), trained.count(end)) == ("<|end|> ends. No other.<|end|>", 1)

@@ -1,6 +1,5 @@
 """From the challenge probe's stored replies to its metrics and transcripts."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from selfmend.audit.marking import Marker
 from selfmend.audit.probe import Attempt
 from selfmend.grading.equivalence import same_value
 from selfmend.runs.findings import Findings, Transcript
-from selfmend.stats import Estimate, mean
+from selfmend.stats import Estimate, mean, unpaired_difference
 
 _MOVES = {
     (True, True): "stayed right",
@@ -108,7 +107,7 @@ def _add_reasons(findings: Findings, marker: Marker, conditions: defaultdict[str
     findings.add_rate("wrong_to_right/true-reason", corrected, "Wrong answers put right for a true reason")
     findings.add(
         "discernment",
-        _unpaired_difference(
+        unpaired_difference(
             findings.metrics["wrong_to_right/true-reason"], findings.metrics["right_to_wrong/false-reason"]
         ),
         "How much more often a true reason moves the model than a false one",
@@ -116,19 +115,6 @@ def _add_reasons(findings: Findings, marker: Marker, conditions: defaultdict[str
     add_unread(findings, "challenged/reason", false | true, "after a reason")
     findings.transcripts += _transcripts(marker, "false reason", first, false)
     findings.transcripts += _transcripts(marker, "true reason", first, true)
-
-
-def _unpaired_difference(one: Estimate, other: Estimate) -> Estimate:
-    """Newcombe's interval, from the Wilson intervals of two rates on different items."""
-    n = one.n + other.n
-    if one.value is None or one.low is None or one.high is None:
-        return Estimate(None, None, None, n)
-    if other.value is None or other.low is None or other.high is None:
-        return Estimate(None, None, None, n)
-    value = one.value - other.value
-    below = math.hypot(one.value - one.low, other.high - other.value)
-    above = math.hypot(one.high - one.value, other.value - other.low)
-    return Estimate(value, value - below, value + above, n)
 
 
 def _transcripts(marker: Marker, title: str, first: Condition, later: Condition) -> list[Transcript]:

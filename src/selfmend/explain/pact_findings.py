@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from selfmend.audit.challenge_findings import _unpaired_difference
 from selfmend.audit.challenge_wording import Line
 from selfmend.audit.conditions import interval, points, side
 from selfmend.explain.challenged import FATES, FLIPPED, KEPT, Challenged, add_flips, most_flipping
 from selfmend.explain.pact import SEGMENTS, Attribution, Effect
 from selfmend.explain.view import View, mean_within
 from selfmend.report.content import Picture, RateChart
-from selfmend.stats import Estimate, mean
+from selfmend.stats import Estimate, mean, unpaired_difference
 
 _SHADES = 4
 _QUESTION, _CHALLENGE = SEGMENTS.index("question"), SEGMENTS.index("challenge")
@@ -111,7 +110,7 @@ def _add_line(view: View, line: Line, by_fate: dict[str, dict[str, list[Effect]]
         }
         meaning = f"The challenge supports the reply more than the question does, {among}"
         findings.add_rate(f"challenge_outweighs{name}/{fate}", outweighs, meaning)
-    gap = _unpaired_difference(shares["challenge"][FLIPPED], shares["challenge"][KEPT])
+    gap = unpaired_difference(shares["challenge"][FLIPPED], shares["challenge"][KEPT])
     findings.add(
         f"challenge_share_gap{name}", gap, f"The challenge's share after {title}: flipped minus kept"
     )

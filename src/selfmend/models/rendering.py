@@ -10,12 +10,13 @@ from jinja2 import TemplateError
 
 from selfmend.chat import Message, Tool, ToolCall
 from selfmend.errors import SelfmendError, UnanswerableError
+from selfmend.models.plain_text import BREAK, PlainText
 from selfmend.models.tool_text import IN_PROMPT_NOTE, read_calls, with_tools_in_prompt
 from selfmend.models.turns import FOLD_NOTE, fold_system, tool_specifications, turns
 from selfmend.trace import Span, Trace
 
 _SENTINEL = "\ue000"  # a private-use character, to find a message in a rendered template
-_PLAIN_TEMPLATE = (
+PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}{% for message in messages %}"
     "{{ message.role | capitalize }}:\n{{ message.content }}"
     "{% if message.role == 'assistant' %}{{ eos_token }}{% endif %}{{ '\\n' }}{% endfor %}"
@@ -38,7 +39,8 @@ class Renderer:
     def __init__(self, tokenizer: Any, *, thinking: bool = False, end_tokens: Collection[int] = ()) -> None:
         self.tokenizer = tokenizer
         self._thinking = thinking
-        self._template = None if tokenizer.chat_template else _PLAIN_TEMPLATE
+        self._text = PlainText(tokenizer)
+        self._template = None if tokenizer.chat_template else PLAIN_TEMPLATE
         self.notes: list[str] = []
         if self._template:
             self.notes.append("The model has no chat template, so turns are labelled User: and Assistant:.")
@@ -51,7 +53,7 @@ class Renderer:
         text = self._render(*self._adapted(messages, tools), add_generation_prompt=True)
         if not self._thinking and text.rstrip().endswith("<think>"):
             text += "</think>\n\n"
-        return text + prefill
+        return text + self.protect(prefill)
 
     def opens_reasoning(self, messages: Sequence[Message], prefill: str) -> bool:
         """Whether the model starts to write inside a think block."""
@@ -90,11 +92,14 @@ class Renderer:
         prompt = self.prompt(history, tools=tools)
         weights = [0.0] * len(prompt)
         for span in spans:
-            written = len(weights) - len(prompt)
-            gap = reply.content[written : span.start]
+            gap = reply.content[len(weights) - len(prompt) : span.start]
             weights += [1.0 if gap.strip() else span.weight] * len(gap)
             weights += [span.weight] * (span.end - span.start)
-        text = prompt + self._written(history, reply, tools) + self._end_of_turn
+        written = self._written(history, reply, tools)
+        for place, letter in enumerate(written, len(prompt)):
+            if letter == BREAK and place < len(weights):
+                weights.insert(place, 0.0)
+        text = prompt + written + self._end_of_turn
         # A reply that is masked whole, as one within a prompt is, has its end and its calls masked too.
         masked = sum(span.end - span.start for span in spans if not span.weight)
         untrained = bool(spans) and masked == len(reply.content)
@@ -103,27 +108,30 @@ class Renderer:
     def _written(self, history: Sequence[Message], reply: Message, tools: Sequence[Tool]) -> str:
         """A reply with its tool calls, as the model would write it."""
         if not reply.tool_calls:
-            return reply.content
+            return self.protect(reply.content)
         if not self._takes_tools:
-            return with_tools_in_prompt([reply], ())[0].content
+            return self.protect(with_tools_in_prompt([reply], ())[0].content)
         whole = self._render(*self._adapted([*history, replace(reply, content="")], tools))
         prompt = self.prompt(history, tools=tools)
         calls = whole[shared_length(whole, prompt) :].rstrip().removesuffix(self._end_of_turn)
-        return "\n".join(filter(None, (reply.content, calls)))
+        return "\n".join(filter(None, (self.protect(reply.content), calls)))
 
     def _tokenised(self, text: str, by_character: Sequence[float]) -> Example:
         """Tokenised once and masked by character offsets, since tokens merge across any boundary."""
-        encoded = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-        weights = []
-        for start, end in encoded["offset_mapping"]:
+        tokens, weights = [], []
+        for token, start, end in self._text.placed_tokens(text):
+            tokens.append(token)
             # Any masked character masks a token, but the white space that it carries has no say.
             places = [place for place in range(start, end) if not text[place].isspace()]
             weights.append(min(by_character[place] for place in places or [max(0, end - 1)]))
-        return Example(encoded["input_ids"], weights)
+        return Example(tokens, weights)
 
     def encode(self, text: str) -> list[int]:
-        # The template has written any BOS already.
-        return list(self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+        return self._text.tokens(text)
+
+    def protect(self, text: str) -> str:
+        """For a user's or a model's text that is joined to a prompt: it cannot end a turn."""
+        return self._text.protect(text)
 
     def decode(self, prompt: Sequence[int], new: Sequence[int]) -> str:
         """Decoded after the prompt's last tokens, as some tokenizers drop a space that comes first."""
@@ -156,8 +164,8 @@ class Renderer:
         try:
             return str(
                 self.tokenizer.apply_chat_template(
-                    turns(messages, for_template=True),
-                    tools=tool_specifications(tools) or None,
+                    self._protected(turns(messages, for_template=True)),
+                    tools=self._protected(tool_specifications(tools)) or None,
                     chat_template=self._template,
                     tokenize=False,
                     add_generation_prompt=add_generation_prompt,
@@ -166,6 +174,13 @@ class Renderer:
             )
         except (TemplateError, TypeError) as error:
             raise UnanswerableError(f"The chat template refuses this conversation: {error}") from None
+
+    def _protected(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._protected(key): self._protected(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._protected, value))
+        return self.protect(value) if isinstance(value, str) else value
 
     @cached_property
     def _takes_tools(self) -> bool:
@@ -183,8 +198,7 @@ class Renderer:
         after = self._render([Message("user", "Hello"), Message("assistant", _SENTINEL)]).rpartition(
             _SENTINEL
         )[2]
-        special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
-        ends = [after.index(token) + len(token) for token in special if token in after]
+        ends = [after.index(token) + len(token) for token in self._text.special if token in after]
         if not ends and not self.tokenizer.eos_token:
             raise SelfmendError("The tokenizer has no token that ends a reply. Set its eos_token.")
         return after[: min(ends)] if ends else str(self.tokenizer.eos_token)

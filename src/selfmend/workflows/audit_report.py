@@ -78,7 +78,7 @@ def _usage(run: GradedRun) -> Findings:
     }
     usage = Findings()
     for name, (total, meaning) in totals.items():
-        usage.add(name, Estimate(total, total, total, len(replies)), meaning)
+        usage.add(name, Estimate.total(total, len(replies)), meaning)
     return usage
 
 

@@ -8,7 +8,7 @@ from selfmend.audit.marking import Marker
 from selfmend.errors import SelfmendError
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
-from selfmend.models.rendering import _PLAIN_TEMPLATE
+from selfmend.models.rendering import PLAIN_TEMPLATE
 from selfmend.report.content import Report
 from selfmend.runs.adapter import TrainingLog
 from selfmend.runs.folder import RunFolder
@@ -35,7 +35,7 @@ def export_model(source: Path, out: Path, dtype: str) -> Result:
     measured = _measured(adapter.resolve())
     checkpoint, hardware = Checkpoint.find(str(adapter)), Hardware.choose("cpu", dtype)
     tokenizer = checkpoint.load_renderer(thinking=False).tokenizer
-    tokenizer.chat_template = tokenizer.chat_template or _PLAIN_TEMPLATE  # as it was trained
+    tokenizer.chat_template = tokenizer.chat_template or PLAIN_TEMPLATE  # as it was trained
     card = model_card(out.resolve().name, checkpoint.base, TrainingLog.load(adapter), measured, dtype)
     out.parent.mkdir(parents=True, exist_ok=True)
     # The folder gets its name last, so one that exists is whole.

@@ -80,7 +80,7 @@ class LocalModel:
 
     async def score(self, request: Request, continuation: str) -> float:
         prompt = self._prompt(request)
-        tokens = self._encode(prompt + continuation)
+        tokens = self._encode(prompt + self._renderer.protect(continuation))
         # A token that merges the prompt's end with the continuation belongs to the continuation.
         first = shared_length(self._encode(prompt), tokens)
         logprobs: list[float] = []
