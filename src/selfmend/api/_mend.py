@@ -5,7 +5,7 @@ from pathlib import Path
 from selfmend.api._waiting import wait_for
 from selfmend.errors import SelfmendError
 from selfmend.records.recipes import find_recipe
-from selfmend.workflows.opening import prepare_for_torch
+from selfmend.workflows.opening import Access, prepare_for_torch
 from selfmend.workflows.result import Result
 from selfmend.workflows.settings import MendSettings
 
@@ -43,6 +43,8 @@ def mend(
     kind: str | None = None,
     device: str | None = None,
     dtype: str | None = None,
+    micro_batch_tokens: int | None = None,
+    gradient_checkpointing: bool = False,
 ) -> Result:
     """Teach a local model to catch its mistakes, and measure it beside a plainly trained control."""
     default_rate = find_recipe(recipe).default_rate
@@ -57,7 +59,12 @@ def mend(
         raise SelfmendError("--judge-url is the server of --judge. Give the model's name there too.")
     settings = MendSettings.given(locals())
     prepare_for_torch()
+    from selfmend.models.local.hardware import Hardware
     from selfmend.workflows.mend import Additions, run_mend
 
-    additions = Additions(str(regression) if regression else None, judge, judge_url)
-    return wait_for(run_mend(settings, additions, out, device, dtype))
+    judge_access = Access(judge_url) if judge_url else Access(device=device, dtype=dtype)
+    additions = Additions(str(regression) if regression else None, judge, judge_access)
+    hardware = Hardware.choose(
+        device, dtype, micro_batch_tokens=micro_batch_tokens, gradient_checkpointing=gradient_checkpointing
+    )
+    return wait_for(run_mend(settings, additions, out, hardware))

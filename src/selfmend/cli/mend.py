@@ -36,8 +36,8 @@ def mend(
     epochs: Annotated[
         int | None, in_panel(TRAINING, "Passes over the data, in place of --train-tokens.")
     ] = None,
-    rank: Annotated[int | None, in_panel(TRAINING, "Of the LoRA adapter. Default: 16.")] = None,
-    learning_rate: Annotated[float | None, in_panel(TRAINING, "Default: by the model's width.")] = None,
+    rank: shared.Rank = None,
+    learning_rate: shared.LearningRate = None,
     batch_size: Annotated[int | None, in_panel(TRAINING, "Examples for each step. Default: 3.")] = None,
     mix: Annotated[
         str | None, in_panel(TRAINING, "Clean chats that both arms also train on.", metavar="FILE")
@@ -64,6 +64,8 @@ def mend(
     system_prompt: shared.SystemPrompt = None,
     device: shared.Device = None,
     dtype: shared.Dtype = None,
+    micro_batch_tokens: shared.MicroBatchTokens = None,
+    gradient_checkpointing: shared.GradientCheckpointing = False,
 ) -> None:
     """Teach a model to catch its mistakes, and measure it beside a plainly trained control."""
     run_command("mend", locals())

@@ -14,6 +14,10 @@ from selfmend.models.local.blocks import blocks_of
 from selfmend.models.local.hardware import Hardware
 
 
+def launched_size() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
 def size() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
@@ -25,7 +29,7 @@ def rank() -> int:
 @contextmanager
 def joined(hardware: Hardware) -> Iterator[Hardware]:
     """Join the launcher's other processes, if there are any. Yields this process's own device."""
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+    if launched_size() == 1:
         if hardware.fsdp:
             raise SelfmendError(
                 "--fsdp divides the model between processes. Start several: "

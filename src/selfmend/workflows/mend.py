@@ -17,6 +17,7 @@ from selfmend.runs.folder import RunFolder
 from selfmend.tasks.chats import Chat
 from selfmend.tasks.problem import Problem
 from selfmend.tasks.record_format import chat_fields
+from selfmend.training import team
 from selfmend.workflows.additions import add_judge, add_regression
 from selfmend.workflows.mend_evaluation import evaluate_arm, judge_replies
 from selfmend.workflows.mend_report import ADAPTERS
@@ -26,25 +27,25 @@ from selfmend.workflows.reading import ARMS
 from selfmend.workflows.result import Result, publish
 from selfmend.workflows.settings import MendSettings, fingerprint
 from selfmend.workflows.sources import Note
-from selfmend.workflows.training import train_arm
+from selfmend.workflows.training import train_adapter
 
 
 @dataclass(frozen=True)
 class Additions:
     """These do not affect training, so they are no settings of the run."""
 
-    regression: str | None = None
-    judge: str | None = None
-    judge_url: str | None = None
+    regression: str | None
+    judge: str | None
+    judge_access: Access
 
 
 async def run_mend(
-    settings: MendSettings,
-    additions: Additions,
-    out: str | Path | None,
-    device: str | None,
-    dtype: str | None,
+    settings: MendSettings, additions: Additions, out: str | Path | None, hardware: Hardware
 ) -> Result:
+    if team.launched_size() > 1:
+        raise SelfmendError(
+            "`mend` runs in one process. To train in several, use `records` and then `train`."
+        )
     notes: list[str] = []
     note = notes.append
     training, problems = training_and_evaluation(settings, note)
@@ -55,7 +56,6 @@ async def run_mend(
         if additions.regression
         else []
     )
-    hardware = Hardware.choose(device, dtype)
     checkpoint = Checkpoint.find(settings.model)
     renderer = checkpoint.load_renderer(thinking=False)
     writer = ExampleWriter(renderer, checkpoint.context_length, settings.seed, settings.system_prompt)
@@ -63,19 +63,22 @@ async def run_mend(
     problems = _that_fit(writer, problems, "evaluation problems", note)
     unrelated = _that_fit(writer, unrelated, "rows of --regression", note)
     config = settings.config(
-        model_identity=checkpoint.fingerprint,
+        model_identity=hardware.identity(checkpoint.fingerprint),
         problems_hash=fingerprint(problems),
         training_hash=_contents_hash(training),
         **({"mix_hash": _contents_hash(clean)} if clean else {}),
     )
     async with AsyncExitStack() as stack:
-        if judge := _open_judge(additions, [*problems, *unrelated], device, dtype):
+        if judge := _open_judge(additions, [*problems, *unrelated]):
             stack.push_async_callback(judge.close)
         folder = settings.folder(out, config)
         run = stack.enter_context(RunFolder.start(folder, config, problems, settings.flags()))
-        for arm, examples in (("mended", sets.mended), ("control", sets.control)):
-            if not (run.path / ADAPTERS[arm]).exists():
-                await train_arm(run, arm, examples, settings, checkpoint, hardware)
+        for arm, recipe, examples in (
+            ("mended", settings.recipe, sets.mended),
+            ("control", "plain", sets.control),
+        ):
+            if not (adapter := run.path / ADAPTERS[arm]).exists():
+                await train_adapter(adapter, recipe, examples, settings, checkpoint, hardware, run.note)
         if unrelated:
             add_regression(run, unrelated)
         if judge:
@@ -106,17 +109,14 @@ def _contents_hash(items: Sequence[Item]) -> str:
     return fingerprint([chat_fields(item) if isinstance(item, Chat) else item for item in items])
 
 
-def _open_judge(
-    additions: Additions, problems: Sequence[Problem], device: str | None, dtype: str | None
-) -> Model | None:
+def _open_judge(additions: Additions, problems: Sequence[Problem]) -> Model | None:
     if not additions.judge:
         return None
     if not any(problem.kind == "open" for problem in problems):
         raise SelfmendError(
             "Every problem has a gold answer, so there is nothing to judge. Leave out --judge."
         )
-    access = Access(additions.judge_url) if additions.judge_url else Access(device=device, dtype=dtype)
-    return open_model(additions.judge, access, thinking=None)
+    return open_model(additions.judge, additions.judge_access, thinking=None)
 
 
 def _training_sets(

@@ -7,53 +7,28 @@ import time
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
-from typing import Protocol
 
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.rendering import Example
 from selfmend.progress import track
 from selfmend.runs.adapter import TrainingLog
-from selfmend.runs.folder import RunFolder
 from selfmend.training import team
 from selfmend.training.lora import Hyperparameters, Trainer
 from selfmend.training.memory import GIB, Load, Shape, require_room
-from selfmend.workflows.mend_report import ADAPTERS
 from selfmend.workflows.settings import MendSettings
+from selfmend.workflows.train_report import TrainSettings
 
 # Wider models want smaller steps: this gives 1e-3 at 135M parameters and 1.4e-4 at 8B.
 _LEARNING_RATE_TIMES_WIDTH = 0.576
 _SECONDS_BETWEEN_STATES = 60
 
 
-class TrainingSettings(Protocol):
-    @property
-    def rank(self) -> int: ...
-    @property
-    def learning_rate(self) -> float | None: ...
-    @property
-    def batch_size(self) -> int: ...
-    @property
-    def seed(self) -> int: ...
-
-
-async def train_arm(
-    run: RunFolder,
-    arm: str,
-    examples: Sequence[Example],
-    settings: MendSettings,
-    checkpoint: Checkpoint,
-    hardware: Hardware,
-) -> None:
-    recipe = settings.recipe if arm == "mended" else "plain"
-    await train_adapter(run.path / ADAPTERS[arm], recipe, examples, settings, checkpoint, hardware, run.note)
-
-
 async def train_adapter(
     folder: Path,
     recipe: str,
     examples: Sequence[Example],
-    settings: TrainingSettings,
+    settings: MendSettings | TrainSettings,
     checkpoint: Checkpoint,
     hardware: Hardware,
     note: Callable[[str], None],
