@@ -51,7 +51,7 @@ def tiny_tokenizer(template=CHATML, merges_anything=False):
     )
 
 
-def save_tiny_model(folder, architecture="llama", context=1024, seed=0):
+def save_tiny_model(folder, architecture="llama", context=1024, seed=0, **shape):
     tokenizer = tiny_tokenizer()
     config = AutoConfig.for_model(
         architecture,
@@ -62,7 +62,7 @@ def save_tiny_model(folder, architecture="llama", context=1024, seed=0):
         pad_token_id=2,
         initializer_range=0.3,  # at the usual 0.02 the context hardly moves the logits
         tie_word_embeddings=False,
-        **ARCHITECTURES[architecture],
+        **ARCHITECTURES[architecture] | shape,
     )
     torch.manual_seed(seed)
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)

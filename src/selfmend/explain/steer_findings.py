@@ -23,7 +23,7 @@ from selfmend.stats import Estimate, paired_difference
 
 Measured = Callable[[str, str], Findings]  # the blind-spot probe's, for a part and a treatment
 
-_FIXED = "accuracy_internal"
+_FIXED, _EMPTY = "accuracy_internal", "empty/internal"
 _SUFFIXES = {"": "", TRANSFER: "/transfer"}
 _WORDS = {PLAIN: "not steered", STEERED: "steered", OPPOSITE: "with the opposite sign"} | {
     name: f"with random direction {number}" for number, name in enumerate(RANDOM, 1)
@@ -31,11 +31,14 @@ _WORDS = {PLAIN: "not steered", STEERED: "steered", OPPOSITE: "with the opposite
 
 
 def best_setting(measured: Measured, settings: Sequence[tuple[int, float]]) -> tuple[int, float]:
-    """The one that fixes most development items. Of equals, the weakest, and then the first."""
+    """The one that fixes most development items. Of equals, the one that most often makes the model go on,
+    since a setting that changes nothing leaves nothing to measure. Then the weakest, and then the first.
+    """
 
-    def merit(setting: tuple[int, float]) -> tuple[int, float]:
-        fixed = measured(DEVELOPMENT, sweep_name(*setting)).outcomes.get(_FIXED, {})
-        return sum(fixed.values()), -abs(setting[1])
+    def merit(setting: tuple[int, float]) -> tuple[int, int, float]:
+        outcomes = measured(DEVELOPMENT, sweep_name(*setting)).outcomes
+        fixed, empty = (sum(outcomes.get(name, {}).values()) for name in (_FIXED, _EMPTY))
+        return fixed, -empty, -abs(setting[1])
 
     return max(settings, key=merit)
 

@@ -43,6 +43,9 @@ def choose_problems(settings: ExplainSettings, marker: Marker, note: Note) -> li
         graded = grade_run(source, marker)
         findings = graded.findings(next(iter(graded.by_probe)))
         failed = blind_items(findings) if settings.view == "steer" else flipped_items(findings)
+        if failed:  # an item that was right and stayed so is the better control, so it comes sooner
+            right = findings.outcomes.get("accuracy", {})
+            problems.sort(key=lambda problem: not right.get(problem.id))
     else:
         problems = _with_answers(evaluation_problems(settings.model_copy(update={"limit": None}), note), note)
         failed = set()
