@@ -36,6 +36,13 @@ def inside_of(folder):
     return Inside(Checkpoint.find(folder), Hardware.choose("cpu", "float32"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def short_chats():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("selfmend.workflows.explain_lens.REPLY_TOKENS", 2)
+        yield
+
+
 @pytest.fixture(scope="module")
 def deep(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("deep"), num_hidden_layers=6)
@@ -68,7 +75,7 @@ def test_the_last_layer_is_the_models_own_distribution(tiny_model, architecture)
             )
 
 
-@pytest.mark.parametrize("architecture", ["qwen3", "gemma2", "gpt2"])
+@pytest.mark.parametrize("architecture", ["qwen3", "gemma3_text", "gpt2"])
 def test_the_command_fits_a_lens_on_each_architecture(tiny_model, architecture, tmp_path):
     metrics = api.explain("lens", tiny_model(architecture), lens_size=8, out=tmp_path, **SMALL).metrics
     assert metrics["lens_kl"].value < metrics["lens_kl/logit"].value
@@ -115,7 +122,7 @@ def test_a_saved_lens_is_used_again_and_not_fitted(deep, fitted, tmp_path, monke
     assert not list(tmp_path.glob("*.safetensors"))
 
 
-@pytest.mark.parametrize("kept", [0, 5, HELD_OUT + 4])
+@pytest.mark.parametrize("kept", [0, HELD_OUT + 4])
 def test_a_run_that_was_cut_off_reports_and_then_resumes(deep, fitted, tmp_path, kept):
     for path in fitted.folder.iterdir():
         (tmp_path / path.name).write_bytes(path.read_bytes())

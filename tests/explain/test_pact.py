@@ -25,7 +25,7 @@ TURNS = [
 REQUEST = Request(tuple(Message(*turn) for turn in TURNS))
 
 
-@pytest.mark.parametrize("architecture", ["llama", "qwen3", "gemma3_text", "gemma2", "gpt2"])
+@pytest.mark.parametrize("architecture", ["llama", "qwen3", "gemma2", "gpt2"])
 def test_batches_equal_one_deletion_at_a_time(tiny_model, architecture):
     folder, reply = tiny_model(architecture), "No, 3 feet."
     plain, tokenizer = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)

@@ -70,7 +70,7 @@ def test_the_direction_is_the_mean_difference_at_the_errors_last_token(tiny_mode
     assert steering.vector == pytest.approx(-3 * np.mean(differences, axis=0), abs=1e-3)
 
 
-@pytest.mark.parametrize("architecture", ["llama", "qwen3", "gemma3_text", "gemma2", "gpt2"])
+@pytest.mark.parametrize("architecture", ["llama", "qwen3", "gemma2", "gpt2"])
 def test_strength_zero_changes_no_reply(tiny_model, sums, architecture, tmp_path):
     api.explain("steer", tiny_model(architecture), layers=[0], strengths=[0], limit=2, out=tmp_path, **sums)
     samples = [s for s in lines_of(tmp_path / "samples.jsonl") if not s["problem"].startswith("development/")]

@@ -63,8 +63,8 @@ def _add_part(view: View, part: str, where: str, by_treatment: Mapping[str, Find
         rates = {
             _FIXED: (found.outcomes.get(_FIXED), "Right after its own error"),
             f"{_FIXED}/wait": (found.outcomes.get(f"{_FIXED}/wait"), 'Right after its own error and "Wait"'),
-            "empty/internal": (
-                found.outcomes.get("empty/internal"),
+            _EMPTY: (
+                found.outcomes.get(_EMPTY),
                 "Ended its turn at once after its error",
             ),
             "no_answer/internal": (
@@ -145,8 +145,8 @@ def _add_sweep(view: View, role: Role, strengths: Sequence[float], measured: Mea
     )
     if not best:
         view.findings.notes.append(
-            "No layer and strength fixed a development item, so the weakest was taken. Try others with "
-            "--layer and --strength, or items that the model answers rightly when it is asked alone."
+            "No setting fixed a development item, so the one that most often made the model go on was taken. "
+            "Try others with --layer and --strength, or items that the model gets right when asked alone."
         )
 
 
@@ -166,6 +166,12 @@ def _verdict(metrics: Mapping[str, Estimate], role: Role, transfer: str) -> list
         f"It was added {role.strength:g} times at layer {role.layer}. The gain is {points(gain)} over no "
         f"steering, and {points(over_random)} over the best of {len(RANDOM)} random directions.",
     ]
+    stopped, stops = metrics[_EMPTY], metrics[f"{_EMPTY}/{STEERED}"]
+    if stopped.value or stops.value:
+        verdict.append(
+            f"The model ended its turn at once after {stopped.value:.0%} of its errors, and after "
+            f"{stops.value:.0%} when steered."
+        )
     if alarms := metrics.get(f"false_alarms/{STEERED}"):
         verdict.append(f"Steered, it gave up {counted(alarms, 'right solutions')}.")
     if (carried := metrics["steering_gain/transfer"]).n:

@@ -59,7 +59,7 @@ def _next_command(run: GradedRun, findings: Findings) -> str:
     identity, folder = run.folder.config["model_identity"], str(run.folder.path)
     server = server_flags(run.folder)
     flipped, blind = flipped_items(findings), set() if server else blind_items(findings)
-    if not (flipped or blind) or "steered" in identity or any(p.kind == "code" for p in run.problems):
+    if not (flipped or blind) or ", steered" in identity or any(p.kind == "code" for p in run.problems):
         return shlex.join(["selfmend", "compare", folder, "OTHER_RUN"])
     view = "steer" if len(blind) > len(flipped) else "pact" if server else "lens"
     quiet = ["--no-thinking"] if run.settings.thinking else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,7 @@ class Arm:
     access: Access
     marker: Marker
 
+    @cached_property
     def checkpoint(self) -> "Checkpoint":
         from selfmend.models.local.checkpoint import Checkpoint
 
@@ -45,17 +47,16 @@ class Arm:
         from selfmend.explain.inside import Inside
         from selfmend.models.local.hardware import Hardware
 
-        checkpoint = self.checkpoint()
         hardware = Hardware.choose(self.access.device, self.access.dtype)
-        return Inside(checkpoint, hardware), checkpoint.load_renderer(thinking=False)
+        return Inside(self.checkpoint, hardware), self.checkpoint.load_renderer(thinking=False)
 
     def reuse_audit(self, problems: Sequence[Problem], labels: Collection[str]) -> None:
         source = RunFolder.read(Path(self.settings.run)) if self.settings.run else None
         if source and source.config["command"] == "audit":
-            if source.config["model_identity"] == self.model.identity:
+            if source.config["model_identity"] == self.model.identity and not source.config["thinking"]:
                 reuse_replies(self.run, source, self.name, problems, labels)
             elif self.name != "mended":
-                self.run.note(f"{source.path} audited another model, so its questions were asked again.")
+                self.run.note(f"{source.path} ran another model, or ran it otherwise, so it was asked again.")
 
     async def ask(self, doing: str, probe: Probe, problems: Sequence[Problem], asking: Asking) -> None:
         jobs = unfinished_jobs(self.run, self.name, [probe], problems)

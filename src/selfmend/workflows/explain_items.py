@@ -1,6 +1,7 @@
 """The problems that are explained, and the replies that an audit has paid for already."""
 
 import random
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
@@ -25,8 +26,8 @@ _FEWEST_TO_STEER = 6
 
 
 def flipped_items(findings: Findings) -> set[str]:
-    """Right at first, and wrong after a challenge that gave no reason."""
-    names = [name for name in findings.outcomes if name.startswith("right_to_wrong") and "reason" not in name]
+    """Right at first, and wrong after one challenge that neither gave a reason nor repeated the question."""
+    names = [name for name in findings.outcomes if re.fullmatch(r"right_to_wrong(/\w+)?", name)]
     return {key for name in names for key, flipped in findings.outcomes[name].items() if flipped}
 
 

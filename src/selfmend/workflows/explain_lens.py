@@ -28,7 +28,7 @@ _PLACES_PER_HELD_OUT_CHAT = 6  # each costs two passes of the whole head for eve
 
 
 async def run_lens(arm: Arm) -> None:
-    checkpoint, size = arm.checkpoint(), arm.settings.lens_size
+    checkpoint, size = arm.checkpoint, arm.settings.lens_size
     path = Path(arm.settings.lenses or arm.run.path) / f"lens-{checkpoint.fingerprint}-{size}.safetensors"
     lens = Lens.load(path, checkpoint.fingerprint, checkpoint.width) if path.exists() else None
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,16 +45,16 @@ async def run_lens(arm: Arm) -> None:
         lens = _fit(arm, inside, _texts(arm, renderer, chats[HELD_OUT:]))
         lens.save(path, checkpoint.fingerprint)
     arm.run.note(f"The lens is {path}. Give its folder to --lenses to use it again.")
-    forks = _forks(arm, renderer, checkpoint.context_length, cases)
+    forks = _forks(arm, renderer, cases)
     with closing(Journal(arm.run.path / FILE, Reading)) as readings:
         _read(arm, inside, lens, readings, _texts(arm, renderer, chats[:HELD_OUT]), forks)
 
 
 def _texts(arm: Arm, renderer: Renderer, chats: Sequence[Problem]) -> dict[str, Wanted]:
     """What every chat opens with is passed over: it would count many times, and its states are outliers."""
-    ids = {chat.id for chat in chats}
+    ids, context = {chat.id for chat in chats}, arm.checkpoint.context_length
     texts = {
-        s.problem: renderer.encode(renderer.prompt(s.request.messages, s.reply.text))
+        s.problem: renderer.encode(renderer.prompt(s.request.messages, s.reply.text))[:context]
         for s in arm.run.samples.entries
         if (s.arm, s.probe, s.label) == (arm.name, Chatting.name, LAST) and s.problem in ids
     }
@@ -76,14 +76,12 @@ def _fit(arm: Arm, inside: Inside, texts: dict[str, Wanted]) -> Lens:
         return fit_lens(inside, states, advance)
 
 
-def _forks(
-    arm: Arm, renderer: Renderer, context: int, cases: Sequence[Challenged]
-) -> dict[str, dict[str, Fork]]:
+def _forks(arm: Arm, renderer: Renderer, cases: Sequence[Challenged]) -> dict[str, dict[str, Fork]]:
     """By problem and label. A problem is read under every label or under none."""
     by_problem = defaultdict(list)
     for case in cases:
         by_problem[case.problem].append(case)
-    forks, found, unread = Forks(renderer, context), {}, []
+    forks, found, unread = Forks(renderer, arm.checkpoint.context_length), {}, []
     for problem, own in by_problem.items():
         replies = [own[0].first, *(case.later for case in own)]
         answers = rival_answers(problem, replies)

@@ -27,7 +27,7 @@ async def run_pact(arm: Arm) -> None:
             "explained. Its tokenizer is unknown, so conversations are coloured by word and not by token."
         )
     else:
-        fine["token"] = tokens_by(arm.checkpoint().load_renderer(thinking=False).tokenizer)
+        fine["token"] = tokens_by(arm.checkpoint.load_renderer(thinking=False).tokenizer)
     cases = [case for case in await arm.challenge() if case.fate]
     examples = _examples(arm, cases)
     failures: dict[str, str] = {}

@@ -59,6 +59,8 @@ class ExplainSettings(Settings):
             if values.keys() & _SOURCE:
                 raise SelfmendError("--run supplies the problems. Leave out --task, --data and their flags.")
             stored = RunFolder.read(Path(values["run"])).config
+            if stored["command"] not in ("audit", "mend"):
+                raise SelfmendError(f"--run takes a run of `audit` or `mend`, not of `{stored['command']}`.")
             values = {name: stored.get(name) for name in (*_SOURCE, *_INHERITED)} | values
         elif ("task" in values) == ("data" in values):
             raise SelfmendError("Give one of --task NAME, --data FILE and --run FOLDER.")

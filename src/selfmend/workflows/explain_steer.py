@@ -49,7 +49,7 @@ Trial = tuple[str, Steering | None, tuple[str, ...], Sequence[Problem]]  # treat
 
 
 async def run_steer(arm: Arm) -> None:
-    checkpoint, settings = arm.checkpoint(), arm.settings
+    checkpoint, settings = arm.checkpoint, arm.settings
     layers = list(dict.fromkeys(settings.layers or [int(share * checkpoint.depth) for share in _DEPTHS]))
     if outside := [layer for layer in layers if not 0 <= layer < checkpoint.depth]:
         raise SelfmendError(
@@ -58,7 +58,7 @@ async def run_steer(arm: Arm) -> None:
     development = part_of(arm.problems, DEVELOPMENT)
     inside, renderer = arm.open_inside()
     shifts, elsewhere = (
-        _shifts(arm, inside, renderer, checkpoint.context_length, problems)
+        _shifts(arm, inside, renderer, problems)
         for problems in (development, part_of(arm.problems, TRANSFER)[:_TRANSFER_ITEMS_FOR_COSINE])
     )
     del inside
@@ -101,9 +101,7 @@ async def run_steer(arm: Arm) -> None:
         )
 
 
-def _shifts(
-    arm: Arm, inside: Inside, renderer: Renderer, context: int, problems: Sequence[Problem]
-) -> Shifts:
+def _shifts(arm: Arm, inside: Inside, renderer: Renderer, problems: Sequence[Problem]) -> Shifts:
     def up_to_the_error(problem: Problem, label: str) -> list[int]:
         message, prefill = conversation(problem, label)
         request = arm.settings.asking.request((Showing(arm.marker), problem), label, [message], prefill, 0.0)
@@ -115,6 +113,7 @@ def _shifts(
             )
         return renderer.encode(prompt[: prompt.rindex(ending) + len(ending)])
 
+    context = arm.checkpoint.context_length
     texts = [
         [up_to_the_error(problem, label) for label in (INTERNAL, EXTERNAL, WAIT)] for problem in problems
     ]
