@@ -47,9 +47,10 @@ class Forks:
 
     def find(self, messages: Sequence[Message], kind: str, answers: tuple[str, str]) -> Fork | None:
         """Yes and No are read as the reply's first word. Other answers seldom come first, so get a lead."""
-        prompt = self._renderer.prompt(messages, "" if kind == "yesno" else f"{LEAD} ")
+        lead = "" if kind == "yesno" else f"{LEAD} "
         # The full stop parts 1 from 10.
-        right, wrong = (self._renderer.encode(f"{prompt}{answer}.") for answer in answers)
+        prompts = (self._renderer.prompt(messages, f"{lead}{answer}.") for answer in answers)
+        right, wrong = map(self._renderer.encode, prompts)
         for place, pair in enumerate(zip(right[: self._context_length], wrong, strict=False)):
             if pair[0] != pair[1]:
                 # The article "a" is no spelling of the option A.

@@ -106,7 +106,7 @@ def _shifts(arm: Arm, inside: Inside, renderer: Renderer, problems: Sequence[Pro
         message, prefill = conversation(problem, label)
         request = arm.settings.asking.request((Showing(arm.marker), problem), label, [message], prefill, 0.0)
         prompt = renderer.prompt(request.messages, prefill)
-        ending = (prefill or message.content).strip()
+        ending = renderer.protect((prefill or message.content).strip())
         if ending not in prompt:
             raise SelfmendError(
                 "The chat template rewrites messages, so the end of an error cannot be found."
