@@ -90,7 +90,7 @@ def _compared(
         _table("Tokens a problem", found, ("tokens", "completion_tokens"), _TOKENS),
         Table("This run", ["value"], [Row(k, spent.meanings[k], [v]) for k, v in spent.metrics.items()]),
     ]
-    rates = {name: {"accuracy": findings.metrics["accuracy"]} for name, findings in found.items()}
+    rates = {name: {"rate": findings.metrics["accuracy"]} for name, findings in found.items()}
     return metrics | spent.metrics, replace(
         report,
         verdict=verdict.sentences,
@@ -130,7 +130,9 @@ def _table(
         meaning = f"{name}, {tokens.value:,.0f} tokens" if tokens and in_terminal else _label(name)
         if any(cells := [findings.metrics.get(metric) for metric in metrics]):
             rows.append(Row("", meaning, cells))
-    return Table(title, metrics, rows, caption, in_terminal)
+    # The terminal can fold a heading only at a space.
+    columns = [metric.replace("_", " ") for metric in metrics] if in_terminal else metrics
+    return Table(title, columns, rows, caption, in_terminal)
 
 
 def _label(name: str) -> str:
