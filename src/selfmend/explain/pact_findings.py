@@ -74,7 +74,7 @@ def pact_view(lines: Sequence[Line], cases: Sequence[Challenged], stored: Sequen
     for case in cases:
         for unit in ("word", "token"):
             if pieces := found.get((case.problem.id, case.label, unit)):
-                title = f"{case.problem.id}: {case.fate} after {case.line.title(1)}, by {unit}"
+                title = f"Item {case.problem.id}: {case.fate} after {case.line.title(1)}, by {unit}"
                 segments = found[case.problem.id, case.label, "segment"]
                 view.pictures.append(Picture(title, "attribution", _coloured(case, segments, pieces)))
     if bounds := sum(effect.at_least for each in stored for effect in each.effects):

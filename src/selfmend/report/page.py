@@ -8,8 +8,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from selfmend.report import charts, transcripts
 from selfmend.report.colours import colour_classes
-from selfmend.report.content import Report
+from selfmend.report.content import Report, Table
 from selfmend.report.text import figures, printable
+
+
+class Appendix(Table):
+    """A table that comes after the charts and the pictures."""
 
 
 def render_page(report: Report) -> str:
@@ -22,6 +26,8 @@ def render_page(report: Report) -> str:
     template = _environment().get_template("page.html")
     page = template.render(
         report=report,
+        tables=[table for table in report.tables if not isinstance(table, Appendix)],
+        appendices=[table for table in report.tables if isinstance(table, Appendix)],
         plots=plots,
         colours=colour_classes(series),
         transcripts=[transcripts.as_data(each) for each in shown],

@@ -16,7 +16,7 @@ from selfmend.explain.showing import measured
 from selfmend.explain.steer_findings import steer_view
 from selfmend.explain.view import View
 from selfmend.report.content import Report, Row, Table
-from selfmend.report.page import render_page
+from selfmend.report.page import Appendix, render_page
 from selfmend.runs.folder import RunFolder, write_results
 from selfmend.runs.journal import Journal
 from selfmend.tasks.problem import Problem
@@ -52,13 +52,17 @@ def publish_explain(run: RunFolder, marker: Marker) -> Result:
     elif not verdict:
         raise SelfmendError(f"No problem could be explained. {' '.join(notes)}")
     headlines = [name for view in views.values() for name in view.headlines]
-    every = [name for view in views.values() for name in view.findings.metrics]
+    measured_at_all = [
+        name for view in views.values() for name, each in view.findings.metrics.items() if each.n
+    ]
+    others = [name for name in measured_at_all if name not in headlines]
+    columns = [arm or "value" for arm in views]
     report = Report(
         title=f"{_TITLES[settings.view]}: {settings.model} on {settings.source_name}",
         verdict=verdict,
         tables=[
-            replace(_table("Main figures", views, headlines), in_terminal=True),
-            _table("Every other figure", views, [name for name in every if name not in headlines]),
+            Table("Main figures", columns, _rows(views, headlines), in_terminal=True),
+            Appendix("Every other figure", columns, _rows(views, others)),
         ],
         charts=[replace(c, title=_WHEN[arm] + c.title) for arm, view in views.items() for c in view.charts],
         pictures=[
@@ -103,14 +107,13 @@ def _left_out(run: RunFolder) -> list[str]:
     return [f"These were left out: {named([*why])}. For the first: {next(iter(why.values()))}"] if why else []
 
 
-def _table(title: str, views: Mapping[str, View], names: Iterable[str]) -> Table:
+def _rows(views: Mapping[str, View], names: Iterable[str]) -> list[Row]:
     meanings = {name: meaning for view in views.values() for name, meaning in view.findings.meanings.items()}
-    rows = [
+    return [
         Row(name, meanings[name], [view.findings.metrics.get(name) for view in views.values()])
         for name in dict.fromkeys(names)
         if name in meanings
     ]
-    return Table(title, [arm or "value" for arm in views], rows)
 
 
 def _shown_settings(settings: ExplainSettings) -> dict[str, str]:
