@@ -1,5 +1,6 @@
 import asyncio
 import json
+import random
 
 import pytest
 from tiny_models import CHATML, tiny_tokenizer
@@ -10,6 +11,10 @@ from selfmend.models.rendering import Renderer
 from selfmend.models.scripted import ScriptedModel
 from selfmend.models.server_response import Reader, first_token_logprobs
 from selfmend.models.tool_text import IN_PROMPT_NOTE, ToolsInPrompt, read_calls
+from selfmend.records.examples import chat_examples
+from selfmend.records.making import make_record
+from selfmend.records.recipes import RECIPES
+from selfmend.tasks.chats import Chat
 from selfmend.trace import Span
 
 ADD = Tool("add", "Adds.", '{"type": "object", "properties": {"a": {"type": "integer"}}}')
@@ -60,6 +65,23 @@ def test_a_chat_with_tools_trains_on_calls_and_replies_alone(template, call):
     assert tokenizer.decode(example.tokens).startswith(renderer.prompt(CHAT[:3], tools=[ADD]))
     assert all(part in tokenizer.decode(example.tokens) for part in ("Adds.", "RESULT"))
     assert (IN_PROMPT_NOTE in renderer.notes) == (template == CHATML)
+
+
+def test_a_call_is_whole_where_the_prompt_opens_a_think_block():
+    tokenizer = tiny_tokenizer(
+        NATIVE.replace("CALL ", "<tool_call>").replace("assistant\n{% endif", "assistant\n<think>\n{% endif")
+    )
+    (example,) = Renderer(tokenizer).conversation(CHAT[:2], [], [ADD])
+    assert trained_text(tokenizer, example) == '<tool_call>{"name": "add", "arguments": {"a": 2}}<|end|>'
+
+
+def test_a_record_trains_on_nothing_of_a_reply_with_weight_zero():
+    tokenizer = tiny_tokenizer()
+    messages = (*CHAT, Message("user", "Sure?"), Message("assistant", "Yes."))
+    chat = Chat("1", "", messages, extras={1: {"weight": 0}, 3: {"weight": 0}})
+    for each in (chat, make_record(chat, RECIPES["checked"], 1, random.Random(0))):
+        (example,) = chat_examples(Renderer(tokenizer), each)
+        assert trained_text(tokenizer, example) == "Yes.<|end|>"
 
 
 def test_a_template_that_rewrites_history_gives_an_example_for_each_reply():

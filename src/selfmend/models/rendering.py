@@ -112,8 +112,9 @@ class Renderer:
         if not self._takes_tools:
             return self.protect(with_tools_in_prompt([reply], ())[0].content)
         whole = self._render(*self._adapted([*history, replace(reply, content="")], tools))
-        prompt = self.prompt(history, tools=tools)
-        calls = whole[shared_length(whole, prompt) :].rstrip().removesuffix(self._end_of_turn)
+        # Not the prompt, which may open a think block whose first letters are those of a call.
+        worded = self._render(*self._adapted([*history, Message("assistant", _SENTINEL)], tools))
+        calls = whole[shared_length(whole, worded) :].rstrip().removesuffix(self._end_of_turn)
         return "\n".join(filter(None, (self.protect(reply.content), calls)))
 
     def _tokenised(self, text: str, by_character: Sequence[float]) -> Example:

@@ -115,7 +115,10 @@ class ExampleWriter:
 def chat_examples(renderer: Renderer, chat: Chat, system_prompt: str | None = None) -> list[Example]:
     messages = with_system_prompt(chat.messages, system_prompt)
     added = len(messages) - len(chat.messages)
-    spans = [replace(span, message=span.message + added) for span in chat.spans]
+    # A reply that is not trained on gets one span, since a record's leave out its white space and its calls.
+    untrained, trained = replace(chat, record=None).spans, set(chat.replies)
+    own = (*untrained, *(span for span in chat.spans if span.message in trained))
+    spans = [replace(span, message=span.message + added) for span in own]
     try:
         return renderer.conversation(messages, spans, chat.tools)
     except UnanswerableError as error:

@@ -7,11 +7,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from selfmend.chat import Message
-from selfmend.errors import SelfmendError, UnanswerableError, named
+from selfmend.errors import SelfmendError, named
 from selfmend.files.row import refuse
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.rendering import Example, Renderer
+from selfmend.records.examples import chat_examples
 from selfmend.report.content import Report
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.chat_files import read_chats
@@ -94,10 +95,7 @@ def _render(
     rendered: list[tuple[str, Example]] = []
     too_long = []
     for chat in chats:
-        try:
-            examples = renderer.conversation(chat.messages, chat.spans, chat.tools)
-        except UnanswerableError as error:
-            raise SelfmendError(f"{chat.place}: {error}. Correct or remove the row.") from None
+        examples = chat_examples(renderer, chat)
         if any(len(example.tokens) > context_length for example in examples):
             too_long.append(chat.id)
         else:
