@@ -116,6 +116,12 @@ def test_a_cell_that_pandas_wrote_is_read(chats):
     assert chats({"messages": repr(turns("Hi", "It's 4."))})[0].messages[1].content == "It's 4."
 
 
+def test_messages_that_numpy_wrote_without_commas_are_read(chats):
+    prompt = repr(turns("S}\n {", "Q", names=("system", "user"))).replace("}, {", "}\n {")
+    (chat,) = chats({"prompt": prompt, "completion": "A"})
+    assert [message.content for message in chat.messages] == ["S}\n {", "Q", "A"]
+
+
 def test_alpaca_keeps_its_system_prompt_and_history(chats):
     (chat,) = chats(
         {"system": "S", "history": [["a", "b"]], "instruction": "Double it.", "input": 21, "output": 42}
@@ -188,6 +194,7 @@ GOOD = {"question": "q", "answer": "a"}
         ({"question": "q", "answer": " "}, "'answer' is empty"),
         ({"question": "q", "answer": "\ud83d"}, "half of a character"),
         ({"text": "q"}, "no column holds the question"),
+        ({"prompt": json.dumps(turns("q", "a"))[:-9], "completion": "a"}, "cut off or damaged"),
         ({"messages": "hello"}, "list of messages"),
         ({"messages": turns("q", "a", names=("user", "narrator"))}, "'narrator'"),
         ({"messages": turns([{"type": "image_url"}], "a")}, "'image_url'"),

@@ -1,5 +1,6 @@
 """Chats from a user's file or a hub data set. docs/records.md describes the forms."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,9 @@ _PROMPT = ("instruction", "prompt", "question", "problem", "query", "user")
 _REPLY = ("completion", "output", "response", "solution", "worked_solution", "assistant")
 _SYSTEM = ("system", "system_prompt")
 _EXPECTED = (*_CONVERSATION, *_PROMPT, *_REPLY, "input", "answer")
+_OPENS_TURNS = re.compile(
+    r"""\s*\[\s*\{\s*["'](?:role|from)["']:\s*["'](?:system|user|human|assistant|gpt)["']"""
+)
 
 
 def read_chats(
@@ -143,6 +147,8 @@ def _required(columns: _Columns, noun: str, names: tuple[str, ...]) -> Any:
     if (value := columns.take(*names, remedy=f"Name the right one with {flag}.")) is None:
         name = next(name for name in names if columns.has(name))
         raise row.error(f"the column {name!r} is empty. Fill it in, or remove the row.")
+    if isinstance(value, str) and _OPENS_TURNS.match(value) and isinstance(structured(value), str):
+        raise row.error(f"the {noun} opens as a list of messages, but is cut off or damaged. Correct it.")
     return value
 
 

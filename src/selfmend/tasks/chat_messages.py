@@ -24,12 +24,17 @@ def structured(value: Any) -> Any:
     """A cell holds a list or an object as JSON, or, if pandas wrote it, as Python."""
     if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
         return value
-    for read in (json.loads, lambda text: json.loads(json.dumps(ast.literal_eval(text.strip())))):
+    for read in (json.loads, _from_python):
         try:
             return read(value)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
     return value
+
+
+def _from_python(text: str) -> Any:
+    """NumPy, through which `datasets` writes CSV, puts line breaks between messages in place of commas."""
+    return json.loads(json.dumps(ast.literal_eval(text.strip().replace("}\n {", "},\n {"))))
 
 
 def read_turns(row: Row, column: str, value: Any) -> list[Turn]:
