@@ -157,3 +157,17 @@ def test_a_cancelled_request_stops_costing_anything(tiny_model, passes):
     count, later = asyncio.run(cancel())
     assert count == 3
     assert [later] == together(local(tiny_model()).generate(REQUEST))
+
+
+def test_closing_a_model_ends_the_requests_that_wait_for_it(tiny_model, passes):
+    async def close():
+        model = local(tiny_model())
+        task = asyncio.create_task(model.generate(replace(REQUEST, max_tokens=200)))
+        while not passes:
+            await asyncio.sleep(0)
+        await model.steered(PUSH).close()
+        await asyncio.sleep(0)
+        return task.result()
+
+    with pytest.raises(SelfmendError, match="closed"):
+        asyncio.run(close())

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import torch
 
+from selfmend.errors import SelfmendError
 from selfmend.models.local.batchers import ContinuousBatcher, PlainBatcher
 from selfmend.models.local.cache import SlotCache
 from selfmend.models.local.checkpoint import Checkpoint
@@ -53,6 +54,8 @@ class Engine:
             self._driver.cancel()
             await asyncio.wait([self._driver])
         self._driver = None
+        for passes in self._watchers.values():
+            passes.put_nowait(SelfmendError("The model was closed before it had answered."))
         self._watchers.clear()
         self.__dict__.pop("_batcher", None)
         release_memory()
