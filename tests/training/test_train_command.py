@@ -126,6 +126,11 @@ def test_training_resumes_to_the_very_same_weights(tiny_model, data, unbroken, t
     assert not list(tmp_path.glob("*.state.*"))
 
 
+def test_a_run_given_as_a_model_names_its_adapter(unbroken):
+    with pytest.raises(SelfmendError, match=r"Did you mean .*adapter"):
+        Checkpoint.find(str(unbroken))
+
+
 def test_a_damaged_state_is_named(tiny_model, tmp_path):
     (tmp_path / "state").write_bytes(b"cut")
     with pytest.raises(SelfmendError, match="Delete it"):

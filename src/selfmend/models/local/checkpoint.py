@@ -136,7 +136,7 @@ def _locate(name: str) -> tuple[str, Path, str]:
     if folder.exists():
         for config in (folder / _ADAPTER_CONFIG, folder / "config.json"):
             if config.exists() and (
-                config.name == _ADAPTER_CONFIG or not (folder / "samples.jsonl").exists()
+                config.name == _ADAPTER_CONFIG or not (folder / "problems.jsonl").exists()
             ):
                 return str(folder.resolve()), config, _hash_files(folder)
         hint = f"Did you mean {folder / 'adapter'}?" if (folder / "adapter").is_dir() else _HOW_TO_NAME
