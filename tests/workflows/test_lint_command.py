@@ -121,3 +121,9 @@ def test_markers_count_only_where_they_open_a_sentence_of_the_assistant(tmp_path
     shares = {name: estimate.value for name, estimate in result.metrics.items() if estimate.value}
     assert shares == {"markers": 0.4, "markers/wait": 0.2, "markers/but": 0.2, "markers/hmm": 0.2}
     assert result.verdict.startswith("This file shows no error")
+
+
+def test_named_columns_describe_the_evaluation_too(tmp_path):
+    file = write_lines(tmp_path / "a.jsonl", [{"frage": "Wie viel?", "antwort": "7"}])
+    result = api.lint(file, eval_data=file, question_column="frage", answer_column="antwort")
+    assert result.metrics["leaked"].value == 1

@@ -1,5 +1,6 @@
 """`selfmend lint`."""
 
+from functools import partial
 from pathlib import Path
 
 from selfmend.errors import SelfmendError
@@ -25,8 +26,9 @@ def lint(
         raise SelfmendError("--max-length must be at least 1.")
     if eval_split and not eval_data:
         raise SelfmendError("--eval-split names a split or sheet of --eval. Give that too.")
-    chats = read_chats(file, split=split, question_column=question_column, answer_column=answer_column)
-    evaluation = read_chats(eval_data, split=eval_split) if eval_data else None
+    read = partial(read_chats, question_column=question_column, answer_column=answer_column)
+    chats = read(file, split=split)
+    evaluation = read(eval_data, split=eval_split) if eval_data else None
     return lint_file(
         str(file), chats, evaluation, str(model) if model else None, max_length, Path(out) if out else None
     )
