@@ -71,13 +71,13 @@ def records_result(tally: Tally, out: Path | None, teacher: Findings | None) -> 
     tables = [Table("Records", ["Share"], rows, in_terminal=True)]
 
     metrics = findings.metrics | {
-        "records": _total(tally.records, tally.records),
-        "rows_skipped": _total(tally.skipped, tally.records + tally.skipped),
-        "errors": _total(planted, tally.claims),
+        "records": Estimate.total(tally.records, tally.records),
+        "rows_skipped": Estimate.total(tally.skipped, tally.records + tally.skipped),
+        "errors": Estimate.total(planted, tally.claims),
     }
     by_rule = []
     for rule, sample in sorted(tally.samples.items(), key=lambda item: -item[1].seen):
-        count, style = _total(sample.seen, planted), _style(sample)
+        count, style = Estimate.total(sample.seen, planted), _style(sample)
         metrics |= {f"errors/{rule}": count, f"style_detected/{rule}": style}
         by_rule.append(Row(f"style_detected/{rule}", f"{rule}: {sample.seen:,}", [style]))
         # A broken instruction about form is a matter of style.
@@ -120,10 +120,6 @@ def _style(sample: PairSample) -> Estimate:
     if len(set(sample.pairs)) < _FEWEST_PAIRS:
         return Estimate(None, None, None, len(sample.pairs))
     return style_accuracy(sample.pairs)
-
-
-def _total(count: int, n: int) -> Estimate:
-    return Estimate(count, count, count, n)
 
 
 def _counted(count: int, noun: str) -> str:
