@@ -119,7 +119,7 @@ def test_chats_need_no_gold_and_a_judge_and_an_unrelated_set_are_added_without_t
         reference, candidate = (part.split("\n\n")[0] for part in prompt.split(" reply\n")[1:])
         return "Yes" if reference == candidate else "No"
 
-    monkeypatch.setattr(mend, "train_arm", None)
+    monkeypatch.setattr(mend, "train_adapter", None)
     stored = (run / "samples.jsonl").read_text()
     lazy_run = shutil.copytree(run, tmp_path / "lazy")
     questions = [{"question": f"Is {n} a number?", "answer": "yes"} for n in range(12)]
@@ -155,6 +155,26 @@ def test_chats_need_no_gold_and_a_judge_and_an_unrelated_set_are_added_without_t
     assert "accuracy (-100" not in result.verdict
 
 
+def test_replies_that_an_earlier_judge_has_not_seen_name_it(tiny_model, tmp_path, monkeypatch):
+    scripted_arms(monkeypatch, {})
+    monkeypatch.setattr(mend, "open_model", lambda *_, **__: ScriptedModel(lambda _: "Yes"))
+    data = write_lines(tmp_path / "chats.jsonl", map(chat_row, range(12, 17)))
+    flags = {"data": data, "train_tokens": 1, "out": tmp_path / "run"}
+    api.mend(tiny_model(), judge="fair", **flags)
+    flags["regression"] = write_lines(tmp_path / "other.jsonl", PROSE)
+    assert "with --judge fair to finish it" in api.mend(tiny_model(), **flags).verdict
+    assert api.mend(tiny_model(), judge="fair", **flags).complete
+
+
+@pytest.mark.parametrize("four_bit", [False, True])
+def test_the_next_command_keeps_four_bits_without_which_the_run_is_refused(tmp_path, four_bit):
+    run = shutil.copytree(Path(__file__).parents[1] / "runs/format1/mend", tmp_path / "run")
+    config = json.loads((run / "config.json").read_text())
+    config["model_identity"] += ", in 4 bits" * four_bit
+    (run / "config.json").write_text(json.dumps(config))
+    assert ("--dtype 4bit" in (api.report(run).folder / "report.html").read_text()) == four_bit
+
+
 def test_loss_is_added_to_a_run_without_it_and_a_part_of_it_is_unfinished(tiny_model, tmp_path, monkeypatch):
     data = write_lines(tmp_path / "records.jsonl", record_rows(tmp_path, 15, "insec"))
     flags = {"data": data, "train_tokens": 200, "max_tokens": 2, "out": tmp_path / "run"}
@@ -166,7 +186,7 @@ def test_loss_is_added_to_a_run_without_it_and_a_part_of_it_is_unfinished(tiny_m
     scores.write_text(scores.read_text().splitlines(keepends=True)[0])
     assert not api.report(tmp_path / "run").complete
     scores.unlink()
-    monkeypatch.setattr(mend, "train_arm", None)
+    monkeypatch.setattr(mend, "train_adapter", None)
     again = api.mend(tiny_model(), **flags)
     assert again.metrics["gain/clean_loss"].value == pytest.approx(
         first.metrics["gain/clean_loss"].value, abs=1e-4
@@ -229,3 +249,19 @@ def test_a_chat_that_goes_on_from_an_evaluated_one_is_not_trained_on(tmp_path):
     held_out = write_lines(tmp_path / "eval.jsonl", [{"messages": chat_row(13)["messages"][:3]}])
     training, _ = sources(tmp_path, map(chat_row, (12, 13, 14)), eval_data=held_out)
     assert [chat.id for chat in training] == ["1", "3"]
+
+
+def test_chats_beside_bare_gold_answers_are_trained_on_and_those_answers_evaluated(tmp_path):
+    rows = [{"question": f"Twice {n}?", "answer": 2 * n, **chat_row(n)} for n in range(12, 22)]
+    training, problems = sources(tmp_path, rows[:8], eval_data=write_lines(tmp_path / "eval.jsonl", rows[8:]))
+    assert (len(training), [problem.answer for problem in problems]) == (8, ["40", "42"])
+
+
+@pytest.mark.parametrize("teacher", ["", "large"])
+def test_a_teachers_checks_are_said_to_raise_the_loss(tmp_path, teacher):
+    rows = record_rows(tmp_path, 10)
+    rows[0]["selfmend"]["teacher"] = teacher
+    notes = []
+    given = {"model": "m", "rate": 0.25, "data": write_lines(tmp_path / "data.jsonl", rows)}
+    training_and_evaluation(MendSettings.given(given), notes.append)
+    assert any("without the teacher's" in note for note in notes) == bool(teacher)

@@ -7,6 +7,8 @@ import numpy as np
 
 from selfmend.chat import Reply, Request
 
+IN_FOUR_BITS = ", in 4 bits"  # ends the identity of such a model
+
 
 class Model(Protocol):
     @property

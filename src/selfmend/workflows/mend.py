@@ -18,7 +18,7 @@ from selfmend.tasks.chats import Chat
 from selfmend.tasks.problem import Problem
 from selfmend.tasks.record_format import chat_fields
 from selfmend.training import team
-from selfmend.workflows.additions import add_judge, add_regression
+from selfmend.workflows.additions import add_judge, add_regression, stored_judge
 from selfmend.workflows.mend_evaluation import evaluate_arm, judge_replies
 from selfmend.workflows.mend_report import ADAPTERS
 from selfmend.workflows.mend_sources import clean_chats, training_and_evaluation, unrelated_problems
@@ -94,6 +94,8 @@ async def run_mend(
                 await model.close()
         if judge:
             await judge_replies(run, judge, settings, problems)
+        elif earlier := stored_judge(run):
+            return publish(run, Marker(), f"Repeat its command with --judge {earlier['model']} to finish it.")
         return publish(run, Marker())
 
 

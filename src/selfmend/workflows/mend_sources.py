@@ -37,7 +37,7 @@ def training_and_evaluation(settings: MendSettings, note: Note) -> tuple[list[It
             raise SelfmendError("--eval goes with --data. A task has evaluation problems of its own.")
         training = find_task(settings.task).problems("training", settings.seed)
         return list(training), evaluation_problems(settings, note)
-    data = _read(settings, settings.data or "", settings.split, note)
+    data = _read(settings, settings.data or "", settings.split, note, for_training=True)
     other = _read(settings, settings.eval_data, settings.eval_split, note) if settings.eval_data else None
     chosen = other.items if other else _hold_out(data.items)
     held_out = [item for item in chosen if isinstance(item, Problem)] or open_problems(
@@ -70,6 +70,11 @@ def training_and_evaluation(settings: MendSettings, note: Note) -> tuple[list[It
         note(f"{len(bare)} training rows have no worked solution and were left out: rows {named(bare)}.")
     if records := sum(bool(chat.record) for chat in data.chats):
         note(f"{records} rows are records, whose errors --recipe and --rate do not change.")
+    if any(chat.record and chat.record.teacher and chat.record.recipe == "checked" for chat in data.chats):
+        note(
+            "Held-out replies are scored with the rules' checks and without the teacher's, so the mended "
+            "model's loss on clean replies is too high by the checks that it expects."
+        )
     return [item for item in kept if not _is_bare(item)], first(held_out, settings.limit)
 
 
@@ -105,7 +110,9 @@ def unrelated_problems(
     return [replace(problem, id=f"regression {problem.id}") for problem in unseen[: settings.limit]]
 
 
-def _read(settings: MendSettings, source: str, split: str | None, note: Note) -> Contents:
+def _read(
+    settings: MendSettings, source: str, split: str | None, note: Note, *, for_training: bool = False
+) -> Contents:
     """Gold answers are used wherever a file has them. One bad answer among good ones is still an error."""
     if settings.kind != "open":
         look = Look() if settings.kind else Look.at(source, split)
@@ -116,7 +123,9 @@ def _read(settings: MendSettings, source: str, split: str | None, note: Note) ->
             if not (look.chat_columns or look.prose):
                 raise
             problems = []
-        if problems and (not look.prose or any(problem.is_plantable for problem in problems)):
+        # Bare gold answers beside chats serve for evaluation, but only the chats can be trained on.
+        needs_steps = look.prose or (for_training and look.chat_columns)
+        if problems and (not needs_steps or any(problem.is_plantable for problem in problems)):
             for text in notes:
                 note(text)
             return Contents(problems)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from selfmend.audit.conditions import counted, points, side
 from selfmend.audit.measuring import UNFAMILIAR
+from selfmend.models.protocol import IN_FOUR_BITS
 from selfmend.runs.findings import Findings
 from selfmend.stats import Estimate
 from selfmend.workflows.additions import stored_regression
@@ -105,6 +106,8 @@ def next_command(run: GradedRun, harm: Harm) -> str:
     """After harm, more training. Otherwise an unrelated set, and once that has passed too, the export."""
     folder = str(run.folder.path)
     given = run.settings.model_dump(exclude_defaults=True, exclude={"model"})
+    if run.folder.config["model_identity"].endswith(IN_FOUR_BITS):
+        given["dtype"] = "4bit"
     if harm.having(SHOWN):
         budget = "epochs" if "epochs" in given else "train_tokens"
         given[budget] *= 2

@@ -10,6 +10,7 @@ import psutil
 import torch
 
 from selfmend.errors import SelfmendError
+from selfmend.models.protocol import IN_FOUR_BITS
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 _FOUR_BIT = "4bit"
@@ -68,7 +69,7 @@ class Hardware:
 
     def identity(self, fingerprint: str) -> str:
         """Of a model on this hardware. Rounding does not make another model, but 4-bit weights do."""
-        return f"{fingerprint}, in 4 bits" if self.four_bit else fingerprint
+        return fingerprint + IN_FOUR_BITS if self.four_bit else fingerprint
 
     def free_bytes(self) -> int:
         if self.device.type == "cuda":
