@@ -171,3 +171,18 @@ def test_closing_a_model_ends_the_requests_that_wait_for_it(tiny_model, passes):
 
     with pytest.raises(SelfmendError, match="closed"):
         asyncio.run(close())
+
+
+def test_one_long_request_does_not_cost_the_slots_for_good(tiny_model, passes):
+    class Cramped(Hardware):
+        def cache_bytes(self):
+            return 256 * 1024  # eight short sequences, or one long
+
+    model = local(tiny_model(), Cramped(CPU.device, CPU.dtype))
+    (long,) = together(model.generate(replace(REQUEST, prefill="many words " * 70, max_tokens=1)))
+    assert long.prompt_tokens > 512
+    asked = [replace(REQUEST, max_tokens=4, temperature=1.0, seed=seed) for seed in range(8)]
+    passes.clear()
+    replies = together(*map(model.generate, asked))
+    assert len(passes) == 5
+    assert replies == together(*map(local(tiny_model()).generate, asked))

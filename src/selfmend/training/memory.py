@@ -16,6 +16,7 @@ _LOGIT_BYTES = 8
 _WORKING_BYTES = GIB // 2
 # What a block keeps for the backward pass, for each input and output of its linear layers.
 _KEPT_PER_FEATURE = 1.5
+_BENEFIT_OF_THE_DOUBT = 1.15  # the estimate errs on the high side, and a refusal cannot be overruled
 _SMALL_PASS = 512
 
 
@@ -76,7 +77,7 @@ class Load:
 
 def require_room(load: Load, hardware: Hardware, free: int) -> int:
     """The bytes that training needs. The flags are tried in order of what they cost."""
-    if (needed := load.bytes(hardware)) <= free:
+    if (needed := load.bytes(hardware)) <= free * _BENEFIT_OF_THE_DOUBT:
         return needed
     fault = (
         f"Training needs about {needed / GIB:.1f} GiB on {hardware.device}, and {free / GIB:.1f} are free."

@@ -8,6 +8,9 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
 
+import torch
+
+from selfmend.errors import SelfmendError
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.rendering import Example
@@ -93,3 +96,8 @@ async def _fit(
     except asyncio.CancelledError:
         trainer.save_state(state)
         raise
+    except torch.OutOfMemoryError:
+        raise SelfmendError(
+            "The device ran out of memory. Repeat the command with --gradient-checkpointing or fewer "
+            "--micro-batch-tokens, and it resumes."
+        ) from None

@@ -68,7 +68,10 @@ class ContinuousBatcher:
             reading.absorb(rows)
 
     def _reserve(self) -> None:
-        self._cache.reserve(max(len(job.tokens) for job in (*self._running.values(), *self.waiting)))
+        longest = max(len(job.tokens) for job in (*self._running.values(), *self.waiting))
+        if not self._running:
+            self._cache.regain_slots(longest)
+        self._cache.reserve(longest)
         for slot in [slot for slot in self._running if slot >= self._cache.slots]:
             self.waiting.insert(0, self._running.pop(slot))
 

@@ -14,6 +14,7 @@ from selfmend.models.local.packing import attend_to_past, visible
 
 MOST_SLOTS = 128
 _FIRST_LENGTH = 128
+_FAR_LONGER = 4
 _LAYERS_PER_RELEASE = 10
 # On a CPU, one long sequence should make only its neighbours read a long cache.
 _CPU_SLOTS_PER_ATTENTION = 16
@@ -24,6 +25,9 @@ class SlotCache:
 
     def __init__(self, token_budget: int) -> None:
         self._token_budget = token_budget
+        self._empty()
+
+    def _empty(self) -> None:
         self._layers: list[list[Tensor]] = []  # keys and values, each (slots, heads, length, width)
         self._tokens = np.full((MOST_SLOTS, 0), -1)
         self.held = [0] * MOST_SLOTS  # how many tokens each slot holds
@@ -48,6 +52,12 @@ class SlotCache:
             )
             if index % _LAYERS_PER_RELEASE == 0:
                 release_memory()
+
+    def regain_slots(self, length: int) -> None:
+        """Start afresh if slots were given up for sequences far longer than `length`. None may be in use."""
+        if self.slots < MOST_SLOTS and _FAR_LONGER * max(length, _FIRST_LENGTH) <= self._tokens.shape[1]:
+            self._empty()
+            release_memory()
 
     def shared_lengths(self, tokens: Sequence[int]) -> list[int]:
         """How many of the first `tokens` each slot holds."""

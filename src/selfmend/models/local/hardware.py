@@ -74,7 +74,7 @@ class Hardware:
     def free_bytes(self) -> int:
         if self.device.type == "cuda":
             return torch.cuda.mem_get_info(self.device)[0]
-        return int(psutil.virtual_memory().available)
+        return int(psutil.virtual_memory().total)  # the system can page other programs out
 
     def cache_bytes(self) -> int:
         return self.free_bytes() // 2 if self.device.type == "cuda" else 2 * _GIB
