@@ -3,7 +3,7 @@ from tiny_models import CHATML, tiny_tokenizer
 
 from selfmend.chat import Message
 from selfmend.models.rendering import Renderer
-from selfmend.trace import SHORT_FLAG, TraceWriter
+from selfmend.trace import SHORT_FLAG, Span, TraceWriter
 
 QUESTION = [Message("user", "6 + 7?")]
 THINKING = CHATML.replace(
@@ -80,6 +80,21 @@ def test_the_thinking_mode_is_explicit():
     assert not Renderer(tiny_tokenizer(THINKING), thinking=False).opens_reasoning(QUESTION, "")
     always_thinks = THINKING.replace("if enable_thinking", "if true")
     assert Renderer(tiny_tokenizer(always_thinks)).prompt(QUESTION).endswith("<think>\n</think>\n\n")
+
+
+@pytest.mark.parametrize("special", [False, True])
+@pytest.mark.parametrize("opener", ["", "<think>\n"])  # as Qwen3 and Qwen3.5 end the prompt of thinking mode
+def test_a_reply_with_its_own_think_block_follows_the_prompt_of_thinking_mode(opener, special):
+    tokenizer = tiny_tokenizer(THINKING.replace("'<think>\\n'", repr(opener)))
+    tokenizer.add_tokens(["<think>", "</think>"], special_tokens=special)
+    reply = "<think>\nAdd.\n</think>\nIt is 15. It is 13."
+    wrong = Span("mistake", reply.index("It is 15."), reply.index(" It is 13."), 0.0, message=1)
+    (example,) = Renderer(tokenizer).conversation([*QUESTION, Message("assistant", reply)], [wrong])
+    prompt = Renderer(tokenizer, thinking=True).prompt(QUESTION)
+    assert tokenizer.decode(example.tokens) == f"{prompt}{reply.removeprefix(opener)}<|end|>"
+    assert example.tokens.count(tokenizer.convert_tokens_to_ids("</think>")) == 1
+    trained = "<think>\nAdd.\n</think>\n It is 13.<|end|>".removeprefix(opener)
+    assert trained_text(tokenizer, example) == trained
 
 
 def test_a_special_token_quoted_in_a_message_is_ordinary_text():

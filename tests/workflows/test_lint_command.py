@@ -123,6 +123,20 @@ def test_markers_count_only_where_they_open_a_sentence_of_the_assistant(tmp_path
     assert result.verdict.startswith("This file shows no error")
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("eval.csv", "question\nWhat is twice 12?\nWhy?\n"),
+        ("eval.jsonl", '{"prompt": "What is twice 12?", "answer": ""}\n'),
+        ("eval.jsonl", '{"messages": [{"role": "user", "content": "What is twice 12?"}]}\n'),
+    ],
+)
+def test_the_evaluation_needs_no_answers(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    file = write_lines(tmp_path / "a.jsonl", map(chat_row, (12, 13)))
+    assert api.lint(file, eval_data=tmp_path / name).metrics["leaked"].value == 0.5
+
+
 def test_named_columns_describe_the_evaluation_too(tmp_path):
     file = write_lines(tmp_path / "a.jsonl", [{"frage": "Wie viel?", "antwort": "7"}])
     result = api.lint(file, eval_data=file, question_column="frage", answer_column="antwort")

@@ -257,11 +257,53 @@ def test_chats_beside_bare_gold_answers_are_trained_on_and_those_answers_evaluat
     assert (len(training), [problem.answer for problem in problems]) == (8, ["40", "42"])
 
 
+def test_a_think_block_is_trained_on_but_is_no_part_of_a_held_out_reply(tmp_path):
+    rows = [{**row, "completion": f"<think>\nHm.\n</think>\n\n{row['completion']}"} for row in PROSE]
+    training, problems = sources(tmp_path, rows)
+    assert all(chat.messages[-1].content.startswith("<think>") for chat in training)
+    assert [problem.solution[:5] for problem in problems] == ["Well,"] * 2
+
+
+def test_chats_that_differ_only_in_their_system_prompt_are_different_questions(tmp_path):
+    rows = [{**row, "system": row["prompt"], "prompt": "Go on."} for row in PROSE]
+    training, problems = sources(tmp_path, [*rows, *rows])
+    trained, held_out = ({item.messages[0].content for item in items} for items in (training, problems))
+    assert (len(trained), len(held_out), trained & held_out) == (8, 2, set())
+
+
+@pytest.mark.parametrize(("asked", "kept"), [(WORKED[0], 9), ({**PROSE[0], "system": "Be long."}, 10)])
+def test_only_another_system_prompt_parts_an_evaluated_question_from_a_trained_one(tmp_path, asked, kept):
+    rows = [{**row, "system": "Be brief."} for row in PROSE]
+    training, _ = sources(tmp_path, rows, eval_data=write_lines(tmp_path / "eval.jsonl", [asked]))
+    assert len(training) == kept
+
+
+@pytest.mark.parametrize("flags", [{}, {"kind": "number"}])
+def test_a_system_column_beside_gold_answers_changes_nothing_and_is_noted(tmp_path, flags):
+    plain, notes = sources(tmp_path, WORKED, **flags), []
+    data = write_lines(tmp_path / "data.jsonl", [{**row, "System": "Be brief."} for row in WORKED])
+    settings = MendSettings.given({"model": "m", "rate": 0.25, "data": data, **flags})
+    assert training_and_evaluation(settings, notes.append) == plain
+    assert sum("--system-prompt" in note for note in notes) == 1
+
+
 @pytest.mark.parametrize("teacher", ["", "large"])
-def test_a_teachers_checks_are_said_to_raise_the_loss(tmp_path, teacher):
-    rows = record_rows(tmp_path, 10)
-    rows[0]["selfmend"]["teacher"] = teacher
-    notes = []
-    given = {"model": "m", "rate": 0.25, "data": write_lines(tmp_path / "data.jsonl", rows)}
-    training_and_evaluation(MendSettings.given(given), notes.append)
-    assert any("without the teacher's" in note for note in notes) == bool(teacher)
+def test_after_a_teachers_checks_the_loss_is_shown_but_not_judged(tiny_model, tmp_path, monkeypatch, teacher):
+    def model(checkpoint, _):
+        async def score(request, text):
+            return -len(text) * (2 if (checkpoint.adapter or "").endswith("adapter") else 1)
+
+        scripted = ScriptedModel(lambda _: "Yes.")
+        scripted.score = score
+        return scripted
+
+    monkeypatch.setattr(mend, "LocalModel", model)
+    rows = record_rows(tmp_path, 30)
+    for row in rows:
+        row["selfmend"]["teacher"] = teacher
+    data, held_out = write_lines(tmp_path / "a.jsonl", rows[:8]), write_lines(tmp_path / "b.jsonl", rows[8:])
+    api.mend(tiny_model(), data=data, eval_data=held_out, train_tokens=1, out=tmp_path / "run")
+    result = api.report(tmp_path / "run")
+    assert result.metrics["gain/clean_loss"].low > 0.05
+    assert result.verdict.startswith("Do not ship") == (not teacher)
+    assert ("does not use the loss" in (result.folder / "report.html").read_text()) == bool(teacher)

@@ -3,16 +3,18 @@
 from pathlib import Path
 
 from selfmend.errors import SelfmendError
+from selfmend.records.left_out import LeftOut
 from selfmend.tasks.chat_files import read_chats
 from selfmend.workflows.export_file import export_messages, export_tokens
 from selfmend.workflows.opening import prepare_for_torch
 from selfmend.workflows.result import Result
 
-_TOKEN_FLAGS = ("--model", "--max-length", "--split")
+_FILE_FLAGS = ("--split", "--question-column", "--answer-column", "--skip-bad-rows")
+_TOKEN_FLAGS = ("--model", "--max-length", *_FILE_FLAGS)
 _FLAGS_BY_FORMAT = {
     "trl": _TOKEN_FLAGS,
     "axolotl": _TOKEN_FLAGS,
-    "openai": ("--split",),
+    "openai": _FILE_FLAGS,
     "merged": ("--dtype",),
 }
 
@@ -26,26 +28,46 @@ def export(
     max_length: int | None = None,
     dtype: str | None = None,
     split: str | None = None,
+    question_column: str | None = None,
+    answer_column: str | None = None,
+    skip_bad_rows: bool = False,
 ) -> Result:
     """Write records for TRL, Axolotl or OpenAI; or merge a run's adapter into its model."""
     if format not in _FLAGS_BY_FORMAT:
         raise SelfmendError(f"Unknown --format {format!r}. Use one of: {', '.join(_FLAGS_BY_FORMAT)}.")
-    given = {"--model": model, "--max-length": max_length, "--dtype": dtype, "--split": split}
+    given = {
+        "--model": model,
+        "--max-length": max_length,
+        "--dtype": dtype,
+        "--split": split,
+        "--question-column": question_column,
+        "--answer-column": answer_column,
+        "--skip-bad-rows": skip_bad_rows or None,
+    }
     for flag, value in given.items():
         if value is not None and flag not in _FLAGS_BY_FORMAT[format]:
             raise SelfmendError(f"{flag} has no effect on --format {format}. Leave it out.")
     out = Path(out)
     if out.exists() and (format != "merged" or out.is_file() or any(out.iterdir())):
         raise SelfmendError(f"{out} exists, and an export replaces nothing. Delete it, or change --out.")
+    if format == "merged":
+        prepare_for_torch()
+        from selfmend.workflows.export_model import export_model
+
+        return export_model(Path(source), out, dtype or "float32")
+    left_out = LeftOut(skip_bad_rows)
+    chats = read_chats(
+        source,
+        split=split,
+        question_column=question_column,
+        answer_column=answer_column,
+        on_bad=left_out.on_bad,
+    )
     if format == "openai":
-        return export_messages(read_chats(source, split=split), out)
-    if format != "merged" and model is None:
+        return export_messages(chats, left_out, out)
+    if model is None:
         raise SelfmendError(
             f"--format {format} holds token ids. Give --model, the model that you will train."
         )
     prepare_for_torch()
-    if format == "merged":
-        from selfmend.workflows.export_model import export_model
-
-        return export_model(Path(source), out, dtype or "float32")
-    return export_tokens(read_chats(source, split=split), out, format, str(model), max_length)
+    return export_tokens(chats, left_out, out, format, str(model), max_length)

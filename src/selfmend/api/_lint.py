@@ -1,10 +1,10 @@
 """`selfmend lint`."""
 
-from functools import partial
 from pathlib import Path
 
 from selfmend.errors import SelfmendError
-from selfmend.tasks.chat_files import read_chats
+from selfmend.records.left_out import LeftOut
+from selfmend.tasks.chat_files import read_chats, read_prompts
 from selfmend.workflows.lint import lint_file
 from selfmend.workflows.result import Result
 
@@ -20,15 +20,25 @@ def lint(
     split: str | None = None,
     question_column: str | None = None,
     answer_column: str | None = None,
+    skip_bad_rows: bool = False,
 ) -> Result:
     """Say what a training file will teach about correction. The metric `traps` counts the findings."""
     if max_length < 1:
         raise SelfmendError("--max-length must be at least 1.")
     if eval_split and not eval_data:
         raise SelfmendError("--eval-split names a split or sheet of --eval. Give that too.")
-    read = partial(read_chats, question_column=question_column, answer_column=answer_column)
-    chats = read(file, split=split)
-    evaluation = read(eval_data, split=eval_split) if eval_data else None
-    return lint_file(
-        str(file), chats, evaluation, str(model) if model else None, max_length, Path(out) if out else None
+    left_out = LeftOut(skip_bad_rows)
+    chats = read_chats(
+        file,
+        split=split,
+        question_column=question_column,
+        answer_column=answer_column,
+        on_bad=left_out.on_bad,
     )
+    evaluation = (
+        read_prompts(eval_data, split=eval_split, question_column=question_column, on_bad=left_out.on_bad)
+        if eval_data
+        else None
+    )
+    tokenizer, folder = str(model) if model else None, Path(out) if out else None
+    return lint_file(str(file), chats, evaluation, left_out, tokenizer, max_length, folder)

@@ -41,6 +41,7 @@ def mend(
     question_column: str | None = None,
     answer_column: str | None = None,
     kind: str | None = None,
+    skip_bad_rows: bool = False,
     device: str | None = None,
     dtype: str | None = None,
     micro_batch_tokens: int | None = None,

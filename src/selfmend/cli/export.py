@@ -20,6 +20,9 @@ def export(
     ] = None,
     dtype: Annotated[str | None, Option(help="For merged: float32 (the default) or bfloat16.")] = None,
     split: shared.Split = None,
+    question_column: shared.QuestionColumn = None,
+    answer_column: shared.AnswerColumn = None,
+    skip_bad_rows: shared.SkipBadRows = False,
 ) -> None:
     """Write records for another trainer, or a merged model with a model card."""
     flags = dict(locals())

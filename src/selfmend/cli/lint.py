@@ -24,6 +24,7 @@ def lint(
     split: shared.Split = None,
     question_column: shared.QuestionColumn = None,
     answer_column: shared.AnswerColumn = None,
+    skip_bad_rows: shared.SkipBadRows = False,
 ) -> None:
     """Say what a training file will teach about correction. Exits with 1 if it has a trap."""
     flags = dict(locals())

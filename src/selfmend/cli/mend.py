@@ -60,6 +60,7 @@ def mend(
     question_column: shared.QuestionColumn = None,
     answer_column: shared.AnswerColumn = None,
     kind: shared.Kind = None,
+    skip_bad_rows: shared.SkipBadRows = False,
     max_tokens: shared.MaxTokens = None,
     system_prompt: shared.SystemPrompt = None,
     device: shared.Device = None,

@@ -1,5 +1,6 @@
 """The one renderer: conversations to tokens, for sampling and for training alike."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from selfmend.models.turns import FOLD_NOTE, fold_system, tool_specifications, t
 from selfmend.trace import Span, Trace
 
 _SENTINEL = "\ue000"  # a private-use character, to find a message in a rendered template
+_OPENS_THOUGHT = re.compile(r"\s*<think>\s*")
 PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}{% for message in messages %}"
     "{{ message.role | capitalize }}:\n{{ message.content }}"
@@ -71,13 +73,15 @@ class Renderer:
         """Each assistant turn follows the very prompt that sampling would give it.
 
         That is one example, unless the template rewrites earlier turns. Text outside a span has weight 1.
+        A turn that opens with its own think block follows the prompt of thinking mode.
         """
         runs: list[tuple[str, list[float]]] = []
         for place, message in enumerate(messages):
             own = [span for span in spans if span.message % len(messages) == place]
             if message.role != "assistant" or not place:
                 continue
-            text, weights = self._weighted_turn(messages[:place], message, own, tools)
+            turn = self._thinking_turn if _OPENS_THOUGHT.match(message.content) else self._weighted_turn
+            text, weights = turn(messages[:place], message, own, tools)
             if runs and text.startswith(runs[-1][0]):
                 earlier = runs.pop()[1]
                 weights[: len(earlier)] = earlier
@@ -89,13 +93,32 @@ class Renderer:
         self, history: Sequence[Message], reply: Message, spans: Sequence[Span], tools: Sequence[Tool]
     ) -> tuple[str, list[float]]:
         """The text up to the end of a reply, and the weight of each character."""
-        prompt = self.prompt(history, tools=tools)
+        return self._weighted(
+            self.prompt(history, tools=tools), self._written(history, reply, tools), reply, spans
+        )
+
+    def _thinking_turn(
+        self, history: Sequence[Message], reply: Message, spans: Sequence[Span], tools: Sequence[Tool]
+    ) -> tuple[str, list[float]]:
+        """As `_weighted_turn`. Where the prompt opens the think block, the reply does not open it again."""
+        prompt = self._render(*self._adapted(history, tools), add_generation_prompt=True, thinking=True)
+        written = self._written(history, reply, tools)
+        for tag in ("<think>", "</think>"):  # these two are meant, even where they are special tokens
+            written = written.replace(self.protect(tag), tag, 1)
+        text, weights = self._weighted(prompt, written, reply, spans)
+        if prompt.rstrip().endswith("<think>") and (opener := _OPENS_THOUGHT.match(text, len(prompt))):
+            del weights[opener.start() : opener.end()]
+            text = prompt + text[opener.end() :]
+        return text, weights
+
+    def _weighted(
+        self, prompt: str, written: str, reply: Message, spans: Sequence[Span]
+    ) -> tuple[str, list[float]]:
         weights = [0.0] * len(prompt)
         for span in spans:
             gap = reply.content[len(weights) - len(prompt) : span.start]
             weights += [1.0 if gap.strip() else span.weight] * len(gap)
             weights += [span.weight] * (span.end - span.start)
-        written = self._written(history, reply, tools)
         for place, letter in enumerate(written, len(prompt)):
             if letter == BREAK and place < len(weights):
                 weights.insert(place, 0.0)
@@ -160,7 +183,12 @@ class Renderer:
             self.notes.append(note)
 
     def _render(
-        self, messages: Sequence[Message], tools: Sequence[Tool] = (), *, add_generation_prompt: bool = False
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool] = (),
+        *,
+        add_generation_prompt: bool = False,
+        thinking: bool = False,
     ) -> str:
         try:
             return str(
@@ -170,7 +198,7 @@ class Renderer:
                     chat_template=self._template,
                     tokenize=False,
                     add_generation_prompt=add_generation_prompt,
-                    enable_thinking=self._thinking,
+                    enable_thinking=thinking or self._thinking,
                 )
             )
         except (TemplateError, TypeError) as error:

@@ -71,6 +71,13 @@ class ExampleWriter:
             len(text.encode()) < self.context_length or len(self.renderer.encode(text)) < self.context_length
         )
 
+    def try_template(self, item: Item) -> None:
+        """Raises if the chat template refuses the item."""
+        if isinstance(item, Problem):
+            self.fits(item)
+        else:
+            chat_examples(self.renderer, item, self.system_prompt)
+
     def _draw(
         self,
         stream: Iterable[tuple[int, Item]],

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
-from selfmend.chat import Request
-from selfmend.errors import named
+from selfmend.chat import Message, Request
+from selfmend.errors import SelfmendError, UnanswerableError, named
 from selfmend.tasks.chats import Chat
 from selfmend.tasks.reply_steps import reply_steps
 from selfmend.trace import Trace, close_cut_markup, parse
@@ -55,11 +55,11 @@ class Tally:
 class Questions:
     """Finds an evaluation's questions in other text, whatever their case, spacing and punctuation."""
 
-    def __init__(self, chats: Iterable[Chat]) -> None:
+    def __init__(self, rows: Iterable[Sequence[Message]]) -> None:
         self._short: set[tuple[str, ...]] = set()
         self._by_fragment: dict[tuple[str, ...], set[str]] = defaultdict(set)
-        for chat in chats:
-            words = max(_user_words(chat), key=len, default=())
+        for messages in rows:
+            words = max(_user_words(messages), key=len, default=())
             if len(words) < _FRAGMENT:
                 self._short |= {words} if words else set()
             else:  # from the middle, since questions often open and close with the same instruction
@@ -67,7 +67,7 @@ class Questions:
                 self._by_fragment[words[middle : middle + _FRAGMENT]].add(f" {' '.join(words)} ")
 
     def are_in(self, chat: Chat) -> bool:
-        for words in _user_words(chat):
+        for words in _user_words(chat.messages):
             text = f" {' '.join(words)} "
             near = (self._by_fragment.get(words[n : n + _FRAGMENT], ()) for n in range(len(words)))
             if words in self._short or any(question in text for questions in near for question in questions):
@@ -75,9 +75,9 @@ class Questions:
         return False
 
 
-def _user_words(chat: Chat) -> Iterator[tuple[str, ...]]:
+def _user_words(messages: Sequence[Message]) -> Iterator[tuple[str, ...]]:
     """Operators count as words: 3 + 4 is another question than 3 * 4."""
-    said = (normalize("NFKC", m.content).casefold() for m in chat.messages if m.role == "user")
+    said = (normalize("NFKC", m.content).casefold() for m in messages if m.role == "user")
     return (tuple(re.findall(r"\w+|[+*/×÷^<>=]|-(?!\w{2})|-(?=\d)", text)) for text in said)
 
 
@@ -91,13 +91,11 @@ def marked_traces(chat: Chat) -> dict[int, Trace]:
 
 
 def tally(
-    chats: Iterable[Chat],
-    is_too_long: Callable[[Request], bool],
-    questions: Questions | None,
-    advance: Callable[[int], None],
+    rows: Iterable[tuple[Chat, bool]], questions: Questions | None, advance: Callable[[int], None]
 ) -> Tally:
+    """Each chat comes with whether a correction in it is cut off."""
     counts = Tally()
-    for chat in chats:
+    for chat, cut_off in rows:
         row = row_of(chat)
         counts.chats += 1
         advance(1)
@@ -112,7 +110,7 @@ def tally(
         counts.plain_sample += plain if len(counts.plain_sample) < _PLAIN_SAMPLE else []
         if any(span.weight for span in mistakes):
             counts.wrong_in_loss.append(row)
-        if any(_is_cut_off(chat, index, trace, is_too_long) for index, trace in traces.items()):
+        if cut_off:
             counts.cut_off.append(row)
         if questions and questions.are_in(chat):
             counts.leaked.append(row)
@@ -148,6 +146,13 @@ def _marked_reply(chat: Chat, index: int, trace: Trace) -> MarkedReply:
 
 def _checkable(chat: Chat, index: int, text: str) -> int:
     return sum(bool(step.claim) for step in reply_steps(chat.messages[:index], text))
+
+
+def has_cut_correction(is_too_long: Callable[[Request], bool], chat: Chat) -> bool:
+    try:
+        return any(_is_cut_off(chat, n, trace, is_too_long) for n, trace in marked_traces(chat).items())
+    except UnanswerableError as error:
+        raise SelfmendError(f"{chat.place}: {error}. Correct or remove the row.") from None
 
 
 def _is_cut_off(chat: Chat, index: int, trace: Trace, is_too_long: Callable[[Request], bool]) -> bool:

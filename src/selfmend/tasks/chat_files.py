@@ -1,10 +1,11 @@
 """Chats from a user's file or a hub data set. docs/records.md describes the forms."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from selfmend.chat import Message, Role
 from selfmend.errors import SelfmendError
@@ -15,10 +16,12 @@ from selfmend.tasks.chat_messages import Turn, read_tools, read_turns, structure
 from selfmend.tasks.chats import Chat
 from selfmend.tasks.record_format import RECORD_COLUMN, read_record
 
+T = TypeVar("T")
+
 _CONVERSATION = ("messages", "conversations", "conversation")
 _PROMPT = ("instruction", "prompt", "question", "problem", "query", "user")
 _REPLY = ("completion", "output", "response", "solution", "worked_solution", "assistant")
-_SYSTEM = ("system", "system_prompt")
+SYSTEM_COLUMNS = ("system", "system_prompt")
 _EXPECTED = (*_CONVERSATION, *_PROMPT, *_REPLY, "input", "answer")
 _OPENS_TURNS = re.compile(
     r"""\s*\[\s*\{\s*["'](?:role|from)["']:\s*["'](?:system|user|human|assistant|gpt)["']"""
@@ -34,7 +37,33 @@ def read_chats(
     on_bad: OnBad = refuse,
 ) -> Iterator[Chat]:
     """One chat for each row, in order. A bad row's error is raised, or given to `on_bad`."""
-    expected = [*filter(None, (question_column, answer_column)), *_EXPECTED]
+    read = partial(_chat, question_column=question_column, answer_column=answer_column)
+    return _read(source, split, (question_column, answer_column), read, on_bad)
+
+
+def read_prompts(
+    source: str | Path, *, split: str | None, question_column: str | None, on_bad: OnBad
+) -> Iterator[list[Message]]:
+    """The messages of each row, which needs no reply."""
+
+    def read(row: Row, _: str) -> list[Message]:
+        columns = _Columns(row)
+        turns = None if question_column else _conversation(columns)
+        return [
+            message for message, _ in turns or _prompt_turns(columns, _question(columns, question_column))
+        ]
+
+    return _read(source, split, (question_column,), read, on_bad)
+
+
+def _read(
+    source: str | Path,
+    split: str | None,
+    named: tuple[str | None, ...],
+    read: Callable[[Row, str], T],
+    on_bad: OnBad,
+) -> Iterator[T]:
+    expected = [*filter(None, named), *_EXPECTED]
     position = good = 0
     first_fault = ""
 
@@ -48,7 +77,7 @@ def read_chats(
         if all(map(_is_empty, row.fields.values())):
             continue
         try:
-            chat = _chat(row, str(position + 1), question_column, answer_column)
+            chat = read(row, str(position + 1))
         except SelfmendError as error:
             pass_over(error)
             continue
@@ -89,12 +118,11 @@ class _Columns:
 
 def _chat(row: Row, chat_id: str, question_column: str | None, answer_column: str | None) -> Chat:
     columns = _Columns(row)
-    named = question_column or answer_column
-    if not named and (conversation := columns.take(*_CONVERSATION)) is not None:
-        turns = read_turns(row, "messages", structured(conversation))
-    else:
-        turns = _prompt_and_reply(columns, question_column, answer_column)
-    if turns and turns[0][0].role != "system" and (system := columns.take(*_SYSTEM)) is not None:
+    turns = None if question_column or answer_column else _conversation(columns)
+    if turns is None:
+        prompt, reply = _question(columns, question_column), _reply(columns, answer_column)
+        turns = [*_prompt_turns(columns, prompt), *reply]
+    if turns and turns[0][0].role != "system" and (system := columns.take(*SYSTEM_COLUMNS)) is not None:
         turns = [_said(row, "system", system), *turns]
     tools = structured(columns.take("tools"))
     stored = columns.take(RECORD_COLUMN)
@@ -110,29 +138,35 @@ def _chat(row: Row, chat_id: str, question_column: str | None, answer_column: st
     return chat if stored is None else replace(chat, record=read_record(row, structured(stored), chat))
 
 
-def _prompt_and_reply(
-    columns: _Columns, question_column: str | None, answer_column: str | None
-) -> list[Turn]:
-    row = columns.row
-    # Beside a worked solution, `answer` is the gold. Beside an instruction, `input` is its material.
-    reply_names = _REPLY if columns.has(*_REPLY) else ("answer",)
-    prompt_names = _PROMPT if columns.has(*_PROMPT) else ("input",)
-    prompt = _required(columns, "question", (question_column,) if question_column else prompt_names)
-    reply = _required(columns, "answer", (answer_column,) if answer_column else reply_names)
+def _conversation(columns: _Columns) -> list[Turn] | None:
+    value = columns.take(*_CONVERSATION)
+    return None if value is None else read_turns(columns.row, "messages", structured(value))
 
+
+def _question(columns: _Columns, column: str | None) -> Any:
+    names = _PROMPT if columns.has(*_PROMPT) else ("input",)  # beside an instruction, its material
+    return _required(columns, "question", (column,) if column else names)
+
+
+def _prompt_turns(columns: _Columns, prompt: Any) -> list[Turn]:
+    row = columns.row
     if _is_turns(listed_prompt := structured(prompt)):
         # As in TRL, the assistant's earlier turns in a prompt are not trained on.
-        turns = [
+        return [
             (message, {**others, "weight": 0} if message.role == "assistant" else others)
             for message, others in read_turns(row, "prompt", listed_prompt)
         ]
-    else:
-        parts = (columns.take("context"), prompt, columns.take("input"))
-        text = "\n\n".join(_said(row, "user", part)[0].content for part in parts if part is not None)
-        turns = [*_history(columns), _said(row, "user", text)]
+    parts = (columns.take("context"), prompt, columns.take("input"))
+    text = "\n\n".join(_said(row, "user", part)[0].content for part in parts if part is not None)
+    return [*_history(columns), _said(row, "user", text)]
+
+
+def _reply(columns: _Columns, column: str | None) -> list[Turn]:
+    names = _REPLY if columns.has(*_REPLY) else ("answer",)  # beside a worked solution, the gold
+    reply = _required(columns, "answer", (column,) if column else names)
     if _is_turns(listed_reply := structured(reply)):
-        return turns + read_turns(row, "completion", listed_reply)
-    return [*turns, _said(row, "assistant", reply)]
+        return read_turns(columns.row, "completion", listed_reply)
+    return [_said(columns.row, "assistant", reply)]
 
 
 def _required(columns: _Columns, noun: str, names: tuple[str, ...]) -> Any:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from selfmend.errors import SelfmendError
@@ -9,6 +10,7 @@ from selfmend.files.writing import whole_file
 from selfmend.progress import track
 from selfmend.records.examples import chat_examples
 from selfmend.records.export_rows import axolotl_row, openai_row, trl_row
+from selfmend.records.left_out import LeftOut
 from selfmend.records.lint_tally import marked_traces, named_rows, row_of
 from selfmend.report.content import Report
 from selfmend.stats import Estimate
@@ -18,10 +20,10 @@ from selfmend.trace import Span
 from selfmend.workflows.result import Result
 
 
-def export_messages(chats: Iterable[Chat], out: Path) -> Result:
+def export_messages(chats: Iterable[Chat], left_out: LeftOut, out: Path) -> Result:
     rows = wrong = 0
     with whole_file(out) as file, track("Exporting", None) as advance:
-        for chat in chats:
+        for chat in left_out.watch_reasoning(chats):
             advance(1)
             file.write(json_line(openai_row(chat)))
             rows, wrong = rows + 1, wrong + bool(_mistakes(chat))
@@ -33,11 +35,11 @@ def export_messages(chats: Iterable[Chat], out: Path) -> Result:
             "corrections, which can make first attempts worse. --format trl and axolotl mask them."
         )
     next_command = shlex.join(["selfmend", "lint", str(out)])
-    return _result({"examples": rows, "wrong_in_loss": wrong}, rows, verdict, [], next_command)
+    return _result({"examples": rows, "wrong_in_loss": wrong}, rows, verdict, left_out.notes(), next_command)
 
 
 def export_tokens(
-    chats: Iterable[Chat], out: Path, format: str, model: str, max_length: int | None
+    chats: Iterable[Chat], left_out: LeftOut, out: Path, format: str, model: str, max_length: int | None
 ) -> Result:
     from selfmend.models.local.checkpoint import Checkpoint
 
@@ -49,10 +51,11 @@ def export_tokens(
     lengths: list[int] = []
     too_long, unmasked, weighted = [], [], []
     with whole_file(out) as file, track("Exporting", None) as advance:
-        for chat in chats:
+        for chat, examples in left_out.rendered(
+            left_out.watch_reasoning(chats), partial(chat_examples, renderer)
+        ):
             advance(1)
             rows += 1
-            examples = chat_examples(renderer, chat)
             if not examples or any(len(example.tokens) > limit for example in examples):
                 too_long.append(row_of(chat))
                 continue
@@ -77,7 +80,7 @@ def export_tokens(
         ),
         setting,
     ]
-    notes = list(renderer.notes)
+    notes = [*left_out.notes(), *renderer.notes]
     if too_long:
         notes.append(f"{len(too_long):,} rows over {limit:,} tokens were left out: {named_rows(too_long)}.")
     if weighted:

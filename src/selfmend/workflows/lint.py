@@ -3,13 +3,15 @@
 import json
 import shlex
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from selfmend.audit.conditions import counted
 from selfmend.audit.cost import estimate_prompt_tokens
-from selfmend.chat import Request
+from selfmend.chat import Message, Request
 from selfmend.progress import track
-from selfmend.records.lint_tally import MARKERS, Questions, Tally, named_rows, tally
+from selfmend.records.left_out import LeftOut
+from selfmend.records.lint_tally import MARKERS, Questions, Tally, has_cut_correction, named_rows, tally
 from selfmend.records.lint_traps import Trap, traps
 from selfmend.report.content import Report, Row, Table
 from selfmend.runs.journal import write_whole
@@ -25,7 +27,8 @@ _CAPTION = "A share of rows is a trap if it is above 0. The others are traps fro
 def lint_file(
     name: str,
     chats: Iterable[Chat],
-    evaluation: Iterable[Chat] | None,
+    evaluation: Iterable[list[Message]] | None,
+    left_out: LeftOut,
     model: str | None,
     max_length: int,
     out: Path | None,
@@ -34,7 +37,8 @@ def lint_file(
     length = _token_counter(model) if model else estimate_prompt_tokens
     questions = Questions(evaluation) if evaluation else None
     with track("Reading", None) as advance:
-        counts = tally(chats, lambda request: length(request) > max_length, questions, advance)
+        is_cut = partial(has_cut_correction, lambda request: length(request) > max_length)
+        counts = tally(left_out.rendered(chats, is_cut), questions, advance)
     checked = traps(counts, max_length, has_evaluation=questions is not None)
     found = [trap for trap in checked if trap.is_found]
     contents = [
@@ -50,7 +54,7 @@ def lint_file(
         for word in MARKERS
     ]
     measured = [Row(trap.name, f"{trap.meaning}, of {trap.unit}", [trap.share]) for trap in checked]
-    notes = []
+    notes = left_out.notes()
     if counts.with_marker[""]:
         each = ", ".join(f"{word} {count:,}" for word, count in counts.with_marker.most_common() if word)
         notes.append(f"Rows by marker: {each}. A marker need not open a correction, so no trap rests on one.")
@@ -67,7 +71,7 @@ def lint_file(
             Table("Rows with a sentence that opens with", ["share"], markers),
         ],
         notes=notes,
-        next_command=_next_command(name, model, counts, found),
+        next_command=_next_command(name, model, counts, found, bool(left_out.skipped)),
     )
     metrics = {
         row.metric: cell for table in report.tables for row in table.rows for cell in row.cells if cell
@@ -115,10 +119,13 @@ def _contents(counts: Tally) -> str:
     return f'A correction in markup is in {marked}. A marker such as "Wait" opens a sentence in {worded}.'
 
 
-def _next_command(name: str, model: str | None, counts: Tally, found: list[Trap]) -> str:
+def _next_command(name: str, model: str | None, counts: Tally, found: list[Trap], skips: bool) -> str:
+    flags = ["--skip-bad-rows"] if skips else []
     if counts.with_correction and not found:
-        return shlex.join(["selfmend", "mend", model or "MODEL", "--data", name])
+        return shlex.join(["selfmend", "mend", model or "MODEL", "--data", name, *flags])
     if counts.marked and not any(trap.is_habit for trap in found):
         return ""  # each fix names its own
     source = "CLEAN_FILE" if counts.marked else name
-    return shlex.join(["selfmend", "records", source, "--recipe", "checked", "--out", "records.jsonl"])
+    return shlex.join(
+        ["selfmend", "records", source, "--recipe", "checked", "--out", "records.jsonl", *flags]
+    )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from selfmend.audit.marking import Marker
 from selfmend.errors import SelfmendError, named
@@ -12,6 +13,7 @@ from selfmend.models.local.hardware import Hardware
 from selfmend.models.local.model import LocalModel
 from selfmend.models.protocol import Model
 from selfmend.records.examples import ExampleWriter, Item, TrainingSets
+from selfmend.records.left_out import LeftOut
 from selfmend.records.recipes import RECIPES, find_recipe
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.chats import Chat
@@ -28,6 +30,8 @@ from selfmend.workflows.result import Result, publish
 from selfmend.workflows.settings import MendSettings, fingerprint
 from selfmend.workflows.sources import Note
 from selfmend.workflows.training import train_adapter
+
+AnyItem = TypeVar("AnyItem", bound=Item)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ async def run_mend(
     note = notes.append
     training, problems = training_and_evaluation(settings, note)
     settings = _with_recipe_of(training, settings)
-    clean = clean_chats(settings.mix, problems, note) if settings.mix else []
+    clean = clean_chats(settings, settings.mix, problems, note) if settings.mix else []
     unrelated = (
         unrelated_problems(settings, additions.regression, [*training, *clean], note)
         if additions.regression
@@ -59,6 +63,11 @@ async def run_mend(
     checkpoint = Checkpoint.find(settings.model)
     renderer = checkpoint.load_renderer(thinking=False)
     writer = ExampleWriter(renderer, checkpoint.context_length, settings.seed, settings.system_prompt)
+    if settings.skip_bad_rows:
+        training = _accepted(writer, training, "the training data", note)
+        problems = _accepted(writer, problems, "the evaluation data", note)
+        clean = _accepted(writer, clean, "--mix", note)
+        unrelated = _accepted(writer, unrelated, "--regression", note)
     sets = _training_sets(settings, writer, training, clean, note)
     problems = _that_fit(writer, problems, "evaluation problems", note)
     unrelated = _that_fit(writer, unrelated, "rows of --regression", note)
@@ -67,6 +76,7 @@ async def run_mend(
         problems_hash=fingerprint(problems),
         training_hash=_contents_hash(training),
         **({"mix_hash": _contents_hash(clean)} if clean else {}),
+        **({"checks_by": "teacher"} if any(map(_has_teachers_checks, training)) else {}),
     )
     async with AsyncExitStack() as stack:
         if judge := _open_judge(additions, [*problems, *unrelated]):
@@ -105,6 +115,20 @@ def _with_recipe_of(training: Sequence[Item], settings: MendSettings) -> MendSet
     if len(recipes) == 1 and recipes <= RECIPES.keys():
         return settings.model_copy(update={"recipe": recipes.pop()})
     return settings
+
+
+def _has_teachers_checks(item: Item) -> bool:
+    record = item.record if isinstance(item, Chat) else None
+    return bool(record and record.teacher and record.recipe == "checked")
+
+
+def _accepted(writer: ExampleWriter, items: Sequence[AnyItem], source: str, note: Note) -> list[AnyItem]:
+    """Those that the chat template does not refuse."""
+    left_out = LeftOut(skip_bad_rows=True)
+    kept = [item for item, _ in left_out.rendered(items, writer.try_template)]
+    for text in left_out.notes(source):
+        note(text)
+    return kept
 
 
 def _contents_hash(items: Sequence[Item]) -> str:

@@ -32,6 +32,10 @@ _UNPAIRED = ("own_errors_caught", "own_errors_fixed")
 _GRADED = ("accuracy", "first_attempt_accuracy", "planted_recovered", "twin_accuracy")
 _DISTINCT_ENOUGH = 0.75
 _GAIN_CAPTION = "The gain is mended minus control, on the same problems."
+_LOSS_NOT_JUDGED = (
+    "The verdict does not use the loss on clean replies. They are scored without the teacher's checks, "
+    "which the mended model expects, so its loss is too high."
+)
 
 Columns = Mapping[str, Findings]
 
@@ -66,6 +70,7 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
             *notes,
             *run.notes,
             *run.harm.notes,
+            *([_LOSS_NOT_JUDGED] if _expects_teachers_checks(run) else ()),
             *(run.judge.notes if run.judge else ()),
             *_shared_openings(run),
             "Each arm was trained once. The intervals cover the choice of problems, not the training seed.",
@@ -82,13 +87,17 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
 
 
 def _trusted(gains: Mapping[str, Estimate], run: GradedRun) -> dict[str, Estimate]:
-    """The gains that a verdict may rest on: not those graded by a judge that fails on known cases."""
-    doubtful: set[str] = set()
+    """The gains that a verdict may rest on: no biased loss, nor grades by a judge that fails known cases."""
+    doubtful = {"clean_loss", f"clean_loss{REGRESSION}"} if _expects_teachers_checks(run) else set()
     if run.judge and not is_trusted(run.judge):
         for suffix, problems in (("", run.problems), (REGRESSION, stored_regression(run.folder))):
             if any(problem.kind == "open" for problem in problems):
                 doubtful |= {name + suffix for name in _GRADED}
     return {name: gain for name, gain in gains.items() if name not in doubtful}
+
+
+def _expects_teachers_checks(run: GradedRun) -> bool:
+    return run.folder.config.get("checks_by") == "teacher"
 
 
 def _judge_table(judge: Findings | None) -> list[Table]:

@@ -5,16 +5,26 @@ from dataclasses import dataclass, replace
 
 from selfmend.errors import SelfmendError, named
 from selfmend.records.examples import Item
+from selfmend.records.left_out import LeftOut
 from selfmend.tasks.catalogue import find_task
 from selfmend.tasks.chat_files import read_chats
 from selfmend.tasks.chats import Chat
 from selfmend.tasks.problem import Problem
-from selfmend.workflows.chat_sources import Look, open_problems, questions_in, rules_of, wording
+from selfmend.workflows.chat_sources import (
+    Look,
+    Requests,
+    Wording,
+    open_problems,
+    questions_in,
+    rules_of,
+    wording,
+)
 from selfmend.workflows.settings import MendSettings, fingerprint
 from selfmend.workflows.sources import Note, evaluation_problems, first, read_gold_problems
 
 _HELD_OUT_SHARE = 0.2
 _MOST_HELD_OUT = 200
+_SKIPS_ONLY_CHATS = "--skip-bad-rows skips only chats, and this file is read for its gold answers."
 
 
 @dataclass(frozen=True)
@@ -70,17 +80,13 @@ def training_and_evaluation(settings: MendSettings, note: Note) -> tuple[list[It
         note(f"{len(bare)} training rows have no worked solution and were left out: rows {named(bare)}.")
     if records := sum(bool(chat.record) for chat in data.chats):
         note(f"{records} rows are records, whose errors --recipe and --rate do not change.")
-    if any(chat.record and chat.record.teacher and chat.record.recipe == "checked" for chat in data.chats):
-        note(
-            "Held-out replies are scored with the rules' checks and without the teacher's, so the mended "
-            "model's loss on clean replies is too high by the checks that it expects."
-        )
     return [item for item in kept if not _is_bare(item)], first(held_out, settings.limit)
 
 
-def clean_chats(source: str, held_out: Sequence[Problem], note: Note) -> list[Item]:
+def clean_chats(settings: MendSettings, source: str, held_out: Sequence[Problem], note: Note) -> list[Item]:
     """The data of --mix."""
-    kept, overlap = _apart_from([chat.clean() for chat in read_chats(source)], held_out)
+    chats = _chats(_without_columns(settings), source, None, note, for_training=True)
+    kept, overlap = _apart_from([chat.clean() for chat in chats], held_out)
     if not kept:
         raise SelfmendError(f"Every row of {source} is also evaluated on. Give other chats to --mix.")
     if overlap:
@@ -91,15 +97,14 @@ def clean_chats(source: str, held_out: Sequence[Problem], note: Note) -> list[It
 def unrelated_problems(
     settings: MendSettings, source: str, trained: Sequence[Item], note: Note
 ) -> list[Problem]:
-    """The data of --regression. The flags that name columns and kinds describe the other files."""
-    plain = settings.model_copy(update=dict.fromkeys(("question_column", "answer_column", "kind")))
-    contents = _read(plain, source, None, note)
+    """The data of --regression."""
+    contents = _read(_without_columns(settings), source, None, note)
     problems = contents.problems or open_problems(contents.chats)
     if any(problem.kind == "code" for problem in problems):
         raise SelfmendError(
             f"Grading {source} would run generated code. Use `selfmend audit --run-code` for it."
         )
-    seen = set().union(*map(questions_in, trained))
+    seen = Requests(question for item in trained for question in questions_in(item))
     unseen = [problem for problem in problems if wording(problem) not in seen]
     if not unseen:
         raise SelfmendError(
@@ -110,43 +115,72 @@ def unrelated_problems(
     return [replace(problem, id=f"regression {problem.id}") for problem in unseen[: settings.limit]]
 
 
+def _without_columns(settings: MendSettings) -> MendSettings:
+    """The flags that name columns and kinds describe only --data and --eval."""
+    return settings.model_copy(update=dict.fromkeys(("question_column", "answer_column", "kind")))
+
+
 def _read(
     settings: MendSettings, source: str, split: str | None, note: Note, *, for_training: bool = False
 ) -> Contents:
     """Gold answers are used wherever a file has them. One bad answer among good ones is still an error."""
     if settings.kind != "open":
-        look = Look() if settings.kind else Look.at(source, split)
+        seen = Look.at(source, split, LeftOut(settings.skip_bad_rows).on_bad)
+        look = Look() if settings.kind else seen
         notes: list[str] = []
         try:
             problems = [] if look.records else read_gold_problems(settings, source, split, notes.append)
-        except SelfmendError:
+        except SelfmendError as error:
             if not (look.chat_columns or look.prose):
-                raise
+                raise (
+                    SelfmendError(f"{error} {_SKIPS_ONLY_CHATS}") if settings.skip_bad_rows else error
+                ) from None
             problems = []
         # Bare gold answers beside chats serve for evaluation, but only the chats can be trained on.
         needs_steps = look.prose or (for_training and look.chat_columns)
         if problems and (not needs_steps or any(problem.is_plantable for problem in problems)):
             for text in notes:
                 note(text)
+            if seen.system_column:
+                note(
+                    f"The system prompts in {source} were not used, because it was read for its gold "
+                    "answers. Give one for all rows to --system-prompt."
+                )
             return Contents(problems)
     note(f"{source} was read as chats, with no gold answers.")
+    return Contents(chats=_chats(settings, source, split, note, for_training=for_training))
+
+
+def _chats(
+    settings: MendSettings, source: str, split: str | None, note: Note, *, for_training: bool
+) -> list[Chat]:
+    left_out = LeftOut(settings.skip_bad_rows)
     question, answer = settings.question_column, settings.answer_column
-    return Contents(
-        chats=list(read_chats(source, split=split, question_column=question, answer_column=answer))
+    read = read_chats(
+        source, split=split, question_column=question, answer_column=answer, on_bad=left_out.on_bad
     )
+    chats = list(left_out.watch_reasoning(read) if for_training else read)
+    for text in left_out.notes(source):
+        note(text)
+    return chats
 
 
 def _hold_out(items: Sequence[Item]) -> list[Item]:
     """Chosen by the question's text, so that neither the seed nor the rows' order changes the choice."""
-    questions = sorted(set(map(wording, items)), key=fingerprint)
+    questions = sorted(set(map(wording, items)), key=_rank)
     chosen = set(questions[: min(_MOST_HELD_OUT, max(1, round(_HELD_OUT_SHARE * len(questions))))])
-    return sorted((item for item in items if wording(item) in chosen), key=lambda i: fingerprint(wording(i)))
+    return sorted((item for item in items if wording(item) in chosen), key=lambda item: _rank(wording(item)))
+
+
+def _rank(question: Wording) -> tuple[str, str]:
+    """By the user's text first, so that its variants are held out together where the share allows."""
+    return fingerprint(question.user), fingerprint(question.system)
 
 
 def _apart_from(items: Sequence[Item], held_out: Sequence[Problem]) -> tuple[list[Item], list[str]]:
     """The items that answer no held-out question, and the ids of the others."""
-    questions = set(map(wording, held_out))
-    overlap = {item.id: None for item in items if questions_in(item) & questions}
+    asked = Requests(map(wording, held_out))
+    overlap = {item.id: None for item in items if any(question in asked for question in questions_in(item))}
     return [item for item in items if item.id not in overlap], list(overlap)
 
 

@@ -25,6 +25,7 @@ _FLAGS: dict[str, str | None] = {
     "problems_hash": "the fingerprint of the evaluation problems",
     "training_hash": "the fingerprint of the training data",
     "mix_hash": "the fingerprint of --mix",
+    "checks_by": None,
     "probes": "--probe",
     "markers": "--marker",
     "openers": "--opener",
@@ -124,6 +125,7 @@ class MendSettings(Settings):
     batch_size: PositiveInt = 3
     mix: Annotated[str | None, OPTIONAL] = None
     mix_share: Annotated[float, Field(gt=0, le=0.9), OPTIONAL] = 0.2
+    skip_bad_rows: Annotated[bool, OPTIONAL] = False
 
 
 def flag_of(name: str) -> str:

@@ -4,15 +4,16 @@ import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from selfmend.chat import Message
 from selfmend.errors import SelfmendError, named
-from selfmend.files.row import refuse
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
-from selfmend.models.rendering import Example, Renderer
+from selfmend.models.rendering import Example
 from selfmend.records.examples import chat_examples
+from selfmend.records.left_out import LeftOut
 from selfmend.report.content import Report
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.chat_files import read_chats
@@ -32,8 +33,10 @@ async def run_train(
     checkpoint = Checkpoint.find(settings.model)
     renderer = checkpoint.load_renderer(thinking=False)
     notes: list[str] = []
-    rendered = _render(
-        _chats(settings, skip_bad_rows, notes.append), renderer, checkpoint.context_length, notes.append
+    left_out = LeftOut(skip_bad_rows)
+    chats = left_out.watch_reasoning(_chats(settings, left_out, notes.append))
+    rendered = _that_fit(
+        left_out.rendered(chats, partial(chat_examples, renderer)), checkpoint.context_length, notes.append
     )
     recipe = "+".join(sorted({recipe for recipe, _ in rendered}))
     distinct = [example for _, example in rendered]
@@ -57,26 +60,23 @@ async def run_train(
             )
         if run is None:
             return Result(None, {}, True, Report("", [], []))
-        for note in (*notes, *renderer.notes):
+        for note in (*left_out.notes(), *notes, *renderer.notes):
             run.note(note)
         return publish_train(run)
 
 
-def _chats(settings: TrainSettings, skip_bad_rows: bool, note: Note) -> Iterator[Chat]:
-    skipped: list[SelfmendError] = []
+def _chats(settings: TrainSettings, left_out: LeftOut, note: Note) -> Iterator[Chat]:
     unmasked = []
     for chat in read_chats(
         settings.data or "",
         split=settings.split,
         question_column=settings.question_column,
         answer_column=settings.answer_column,
-        on_bad=skipped.append if skip_bad_rows else refuse,
+        on_bad=left_out.on_bad,
     ):
         if not chat.record and any(_has_a_flag(chat.messages[index]) for index in chat.replies):
             unmasked.append(chat.id)
         yield chat
-    if skipped:
-        note(f"Bad rows skipped: {len(skipped)}. The first: {skipped[0]}")
     if unmasked:
         note(
             "These rows hold a flag but no spans, so their wrong sentences were trained on: "
@@ -88,14 +88,13 @@ def _has_a_flag(message: Message) -> bool:
     return "<Found" in message.content and any(span.kind == "flag" for span in parse(message.content).spans)
 
 
-def _render(
-    chats: Iterable[Chat], renderer: Renderer, context_length: int, note: Note
+def _that_fit(
+    chats: Iterable[tuple[Chat, list[Example]]], context_length: int, note: Note
 ) -> list[tuple[str, Example]]:
     """A long chat is left out whole, because a cut could fall between an error and its correction."""
     rendered: list[tuple[str, Example]] = []
     too_long = []
-    for chat in chats:
-        examples = chat_examples(renderer, chat)
+    for chat, examples in chats:
         if any(len(example.tokens) > context_length for example in examples):
             too_long.append(chat.id)
         else:

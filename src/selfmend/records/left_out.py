@@ -1,0 +1,66 @@
+"""What a command leaves out of a file of chats, counted for its report."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from selfmend.errors import SelfmendError
+from selfmend.files import column_key
+from selfmend.records.lint_tally import named_rows, row_of
+from selfmend.tasks.chats import Chat
+
+T = TypeVar("T")
+Rendered = TypeVar("Rendered")
+
+_REASONING_KEYS = ("reasoningcontent", "reasoning", "thinking")  # as DeepSeek, vLLM and gpt-oss name it
+
+
+@dataclass
+class LeftOut:
+    skip_bad_rows: bool
+    skipped: int = 0
+    first_fault: str = ""
+    with_reasoning: list[str] = field(default_factory=list)
+
+    def on_bad(self, error: SelfmendError) -> None:
+        if not self.skip_bad_rows:
+            raise error
+        self.skipped += 1
+        self.first_fault = self.first_fault or str(error)
+
+    def rendered(self, rows: Iterable[T], render: Callable[[T], Rendered]) -> Iterator[tuple[T, Rendered]]:
+        """Each row with its rendering. One that the chat template refuses is a bad row."""
+        any_taken, fault = False, ""
+        for row in rows:
+            try:
+                result = render(row)
+            except SelfmendError as error:
+                fault = fault or str(error)
+                self.on_bad(error)
+            else:
+                any_taken = True
+                yield row, result
+        if fault and not any_taken:
+            raise SelfmendError(f"No row is left once the bad ones are skipped. {fault}")
+
+    def watch_reasoning(self, chats: Iterable[Chat]) -> Iterator[Chat]:
+        """The same chats. Those with reasoning beside a reply's content are counted as they pass."""
+        for chat in chats:
+            beside = (chat.columns, *(chat.extras.get(index, {}) for index in chat.replies))
+            if any(value and column_key(key) in _REASONING_KEYS for f in beside for key, value in f.items()):
+                self.with_reasoning.append(row_of(chat))
+            yield chat
+
+    def notes(self, source: str = "") -> list[str]:
+        """`source` names the file, where a command reads several."""
+        where = f" in {source}" if source else ""
+        notes = []
+        if self.skipped:
+            notes.append(f"Bad rows skipped{where}: {self.skipped:,}. The first: {self.first_fault}")
+        if self.with_reasoning:
+            notes.append(
+                f"Rows{where} whose `reasoning_content` (or `reasoning`, `thinking`) was left out: "
+                f"{len(self.with_reasoning):,} ({named_rows(self.with_reasoning)}). "
+                "To train on it, open the reply's content with it, between <think> and </think>."
+            )
+        return notes
