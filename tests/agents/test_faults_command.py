@@ -40,7 +40,7 @@ def test_the_plain_command_finds_a_policy_that_recovers_with_no_duplicate(comman
         "faults", "--seed", 11, "--repeats", 1, "--out", tmp_path, *(f"--require={each}" for each in gates)
     )
     assert status == 0, output
-    assert output.startswith("Keep combined in place of none.")
+    assert output.startswith('Keep the policy "combined" in place of "none".')
     assert "The agent was scripted" in output
     assert "Regressions of retry" in output
     page = (tmp_path / "report.html").read_text(encoding="utf-8")

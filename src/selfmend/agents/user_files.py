@@ -65,7 +65,11 @@ def read_tasks(source: str) -> dict[str, list[AgentTask]]:
         if split not in splits:
             raise row.error(f"the split is {split!r}. Write evaluation or tuning.")
         seen.add(name)
-        own = {key: value for key, value in row.fields.items() if column_key(key) not in ("id", column)}
+        own = {
+            key.strip(): value.strip() if isinstance(value, str) else value
+            for key, value in row.fields.items()
+            if column_key(key) not in ("id", column)
+        }
         splits[split].append(AgentTask(name, prompt, json.dumps({**own, "id": name, column: prompt})))
     return splits
 
@@ -98,7 +102,9 @@ def _number(row: Row, name: str, default: float) -> float:
     if not (text := row.text(name, "").strip()):
         return default
     # 1,500 and 1.500 are each a thousand times more in some countries.
-    is_plain = re.fullmatch(r"\d+([.,]\d+)?", text) and not re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text)
+    is_plain = re.fullmatch(r"\d+([.,]\d+)?([eE][+-]?\d+)?", text) and not re.fullmatch(
+        r"[1-9]\d{0,2}[.,]\d{3}", text
+    )
     number = float(text.replace(",", ".")) if is_plain else math.nan
     if not 0 < number <= _MOST:
         raise row.error(

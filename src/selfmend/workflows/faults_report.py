@@ -25,6 +25,7 @@ _HEADLINES = {
     "false_claims": "false claims",
     "regressions": "regressions",
 }
+_REGRESSIONS_NAMED = 5
 _BY_KIND = [f"recovered/{kind}" for kind in KINDS]
 
 
@@ -111,9 +112,9 @@ def _best(decisions: Mapping[str, Decision]) -> str | None:
 def _verdict(settings: FaultsSettings, arms: Mapping[str, Arm], best: str | None) -> Iterator[str]:
     baseline = settings.policies[0]
     if best:
-        yield f"Keep {best} in place of {baseline}."
+        yield f'Keep the policy "{best}" in place of "{baseline}".'
     elif len(arms) > 1:
-        yield f"Don't keep any change: no policy beats {baseline} within the limits."
+        yield f'Don\'t keep any change: no policy clearly beats "{baseline}" within the limits.'
     else:
         yield f"Only {baseline} was run, so there is no change to judge."
     for name in filter(None, (best, baseline)):
@@ -121,8 +122,8 @@ def _verdict(settings: FaultsSettings, arms: Mapping[str, Arm], best: str | None
         asked = [each.recovered for each in episodes if each.recovered is not None]
         doubled = sum(each.duplicate_effects for each in episodes)
         yield (
-            f"With {name}, the agent recovered {sum(asked)} of {len(asked)} recoverable episodes that met a "
-            f"fault. Of all {len(episodes)} episodes, {doubled} had a duplicate effect and "
+            f'With "{name}", the agent recovered {sum(asked)} of {len(asked)} recoverable episodes that met '
+            f"a fault. Of all {len(episodes)} episodes, {doubled} had a duplicate effect and "
             f"{sum(each.false_claims for each in episodes)} a false claim of success."
         )
 
@@ -144,7 +145,9 @@ def _notes(arms: Mapping[str, Arm], decisions: Mapping[str, Decision]) -> Iterat
     for name, decision in decisions.items():
         if decision.regressions:
             cases = [case_name(each.case) for each in decision.regressions]
-            yield f"Regressions of {name}, which fails where the baseline succeeds: {named(cases)}."
+            rest = len(cases) - _REGRESSIONS_NAMED
+            more = f", and {rest} more among the transcripts" if rest > 0 else ""
+            yield f"Regressions of {name}: {', '.join(cases[:_REGRESSIONS_NAMED])}{more}."
     baseline = next(iter(arms.values())).episodes
     planned = [each for each in baseline if each.case.faults]
     if unmet := [each for each in planned if not each.first_struck]:
