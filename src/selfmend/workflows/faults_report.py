@@ -123,7 +123,8 @@ def _verdict(settings: FaultsSettings, arms: Mapping[str, Arm], best: str | None
         doubled = sum(each.duplicate_effects for each in episodes)
         yield (
             f'With "{name}", the agent recovered {sum(asked)} of {len(asked)} recoverable episodes that met '
-            f"a fault. Of all {len(episodes)} episodes, {doubled} had a duplicate effect and "
+            f"a fault. Of all {len(episodes)} episodes, {sum(each.success for each in episodes)} succeeded, "
+            f"{doubled} had a duplicate effect and "
             f"{sum(each.false_claims for each in episodes)} a false claim of success."
         )
 
@@ -133,10 +134,11 @@ def _provisos(settings: FaultsSettings, baseline: Sequence[Scored]) -> Iterator[
         yield "The agent was scripted: these figures test the policies, and say nothing of any model."
     if settings.split == "tuning":
         yield "These are the tuning tasks. Decide on the evaluation tasks."
-    unharmed = [each.success for each in baseline if not each.first_struck]
+    # Those that merely missed their fault had often gone astray already, so they are no control.
+    unharmed = [each.success for each in baseline if not each.case.faults]
     if sum(unharmed) < len(unharmed) / 2:
         yield (
-            f"Where it met no fault, the agent succeeded in only {sum(unharmed)} of {len(unharmed)} "
+            f"With no fault planned, the agent succeeded in only {sum(unharmed)} of {len(unharmed)} "
             "episodes. No recovery policy mends that."
         )
 
