@@ -74,6 +74,7 @@ def test_with_no_key_a_web_page_cannot_use_the_server(upstream):
         (["--policy", "best"], "Unknown policy"),
         (["--policy", "upturn"], "--head"),
         (["--verifier", "arithmetic"], "--policy"),
+        (["--policy", "vote", "--head", "runs/repair"], "--head is for UPTURN"),
         (["--port", "70000"], "--port"),
         (["--concurrency", "0"], "--concurrency"),
         (["--thinking"], "local model"),

@@ -146,3 +146,20 @@ def test_upturn_adds_its_turn_and_counts_what_the_encoder_read(monkeypatch):
             reply = create(client, messages=RICH)
         assert upstream.bodies[1]["messages"] == messages
         assert (reply.choices[0].message.content, reply.usage.prompt_tokens) == ("The answer is 6.", 120)
+
+
+def test_the_first_reply_stands_when_only_the_policys_request_is_too_long():
+    def script(body):
+        fits = len(body["messages"]) == 1
+        return "It is 6." if fits else error(400, "This model's maximum context length is 9 tokens.")
+
+    with ScriptedServer(script) as upstream, served(base_url=upstream.url, policy="reflect") as client:
+        assert create(client).choices[0].message.content == "It is 6."
+        with pytest.raises(openai.BadRequestError, match="context length"):
+            create(client, messages=MESSAGES * 2)
+
+
+def test_a_head_names_the_extra_that_it_needs(monkeypatch):
+    monkeypatch.setattr("selfmend.workflows.opening.find_spec", lambda _: None)
+    with pytest.raises(SelfmendError, match=r"\[local\] extra"), served(policy="upturn", head="runs/repair"):
+        pass

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from selfmend.errors import SelfmendError
 from selfmend.repair.catalogue import Options, find_policy
+from selfmend.repair.upturn import VARIANTS
 from selfmend.workflows.explain_steering import with_direction
-from selfmend.workflows.opening import Access
+from selfmend.workflows.opening import Access, prepare_for_torch
 
 if TYPE_CHECKING:
     from selfmend.serve.hosting import Server
@@ -75,6 +76,10 @@ def serve(
     )
     if policy == "none" and (head or verifier):
         raise SelfmendError("--head and --verifier do nothing without a --policy. Name one.")
+    if head and policy not in VARIANTS:
+        raise SelfmendError("--head is for UPTURN. Give --policy upturn, or leave it out.")
+    if head:
+        prepare_for_torch()
     chosen = find_policy(policy, options)
     access = with_direction(Access(base_url, template, concurrency, timeout, device, dtype), steer, model)
     server = start_server(str(model), access, chosen, host, port, max_tokens, thinking)
