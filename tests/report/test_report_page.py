@@ -93,6 +93,12 @@ def test_spans_and_the_prefill_are_marked_by_name(show):
     ]
 
 
+def test_an_agents_episode_has_a_claim_and_no_answer(show):
+    episode = transcript(is_episode=True, gold="finish", extracted=None, correct=False)
+    footer = show(replace(mend_report(), transcripts=[episode])).locator("article footer > *")
+    expect(footer).to_have_text(["✗ Wrong outcome", "Claimed nothing", "Should finish"])
+
+
 def test_the_grade_is_shown_and_reasoning_unfolds(show):
     cards = show(mend_report()).locator("article")
     expect(cards.nth(1).locator("footer > *")).to_have_text(["✗ Wrong", "Extracted answer 150", "Gold 180"])

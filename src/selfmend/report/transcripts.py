@@ -52,6 +52,7 @@ def as_data(transcript: Transcript) -> dict[str, object]:
         "correct": transcript.correct,
         "truncated": transcript.truncated,
         "reasoning": printable(transcript.reasoning),
+        "isEpisode": transcript.is_episode,
     }
 
 

@@ -20,6 +20,7 @@ class Transcript:
     truncated: bool = False
     reasoning: str = ""
     arm: str = ""
+    is_episode: bool = False  # of an agent: `extracted` is its claim, and `gold` what it should do
 
 
 @dataclass

@@ -34,6 +34,7 @@ def transcript(scored: Scored, baseline: Scored) -> Transcript:
         truncated=episode.rounds[-1].acts.cut_off,
         reasoning="\n\n".join(each.acts.reasoning for each in rounds if each.acts.reasoning),
         arm=episode.policy,
+        is_episode=True,
     )
 
 

@@ -33,8 +33,16 @@
     return element("div", `message ${role}`, element("div", "role", role), text);
   }
 
+  const answer = (name, value) => element("span", "answer", `${name} `, element("code", "", value));
+
+  function outcomeView({ correct, extracted, gold, truncated }) {
+    const outcome = element("span", correct ? "right" : "wrong", correct ? "✓ Right outcome" : "✗ Wrong outcome");
+    const footer = element("footer", "", outcome, answer("Claimed", extracted ?? "nothing"), answer("Should", gold));
+    if (truncated) footer.append(element("span", "truncated", "Cut off at the limit on turns, tokens or time"));
+    return footer;
+  }
+
   function gradeView({ correct, extracted, gold, truncated }) {
-    const answer = (name, value) => element("span", "answer", `${name} `, element("code", "", value));
     const ungraded = gold === "" && extracted === null;
     const grade = ungraded ? "Not graded" : correct ? "✓ Right" : extracted === null ? "✗ No answer" : "✗ Wrong";
     const footer = element("footer", "", element("span", ungraded ? "quiet" : correct ? "right" : "wrong", grade));
@@ -54,7 +62,8 @@
       const details = element("details", "", element("summary", "", "Reasoning"), element("div", "text", reasoning));
       messages.splice(-1, 0, details);
     }
-    return element("article", "card", header, ...messages, gradeView(transcript));
+    const footer = transcript.isEpisode ? outcomeView(transcript) : gradeView(transcript);
+    return element("article", "card", header, ...messages, footer);
   }
 
   function searchable(transcript) {
