@@ -6,6 +6,7 @@ import sys
 
 import httpx2
 import pytest
+from openai.types.chat import ChatCompletionMessage
 
 from selfmend.agents import POLICIES, ToolError, inject_turn, tool
 from selfmend.agents.exceptions import as_tool_error
@@ -142,6 +143,7 @@ def refused(status, **headers):
         (refused(404), "rejected", 0),
         (httpx2.ReadTimeout("slow"), "timeout", 0),
         (httpx2.ReadError("reset"), "timeout", 0),
+        (httpx2.RemoteProtocolError("Server disconnected without sending a response."), "timeout", 0),
         (ConnectionRefusedError(), "unavailable", 0),
     ],
 )
@@ -153,6 +155,8 @@ def test_real_exceptions_are_classified(error, kind, wait):
 def test_a_wrong_declaration_is_refused_at_once():
     with pytest.raises(SelfmendError, match="no parameter 'key'"):
         tool(key="key")(lambda invoice: invoice)
+    with pytest.raises(SelfmendError, match="needs 'reference'"):
+        tool(lookup=tool(lambda reference: None))(lambda invoice: invoice)
     with pytest.raises(SelfmendError, match="POLICIES"):
         tool(policy="keyed")
     with pytest.raises(ValueError, match="timeout, rate_limited"):
@@ -171,6 +175,9 @@ def test_inject_turn_lists_every_effect_that_it_cuts():
     assert (history, turn["role"]) == (kept, "user")
     assert "- pay({}) gave: Error: timed out\n- mail({}) gave: sent" in turn["content"]
     assert inject_turn([*messages, *step("pay", "paid")]) is None
+    asked = ChatCompletionMessage(**messages[3])
+    for own in (asked, {"role": "assistant", "tool_calls": asked.tool_calls}):
+        assert inject_turn([*kept, own, *messages[4:]]) == [*kept, turn]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ _BY_STATUS: dict[Any, ErrorKind] = {
     504: "timeout",
 }
 # requests, httpx and openai each have classes of their own, which are no TimeoutError or ConnectionError.
-_DOUBTFUL_NAMES = ("Timeout", "ConnectionError", "NetworkError")
+# The last two are what httpx and requests raise when a server hangs up.
+_DOUBTFUL_NAMES = ("Timeout", "ConnectionError", "NetworkError", "RemoteProtocolError", "ChunkedEncoding")
 
 
 def as_tool_error(error: Exception) -> ToolError:

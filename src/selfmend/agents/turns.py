@@ -67,7 +67,7 @@ def choose_cut(messages: Sequence[Message]) -> tuple[int, str] | None:
     return kept, "\n".join([_OPENING, *(str(step) for step in steps if step.place >= kept), _INSTRUCTION])
 
 
-def inject_turn(messages: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]] | None:
+def inject_turn(messages: Sequence[Any]) -> list[Any] | None:
     """The history to go on from, in OpenAI's chat format, or None if no call is left failed.
 
     A tool's message that starts with "Error" is a failure.
@@ -76,12 +76,18 @@ def inject_turn(messages: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]
     return None if cut is None else [*messages[: cut[0]], {"role": "user", "content": cut[1]}]
 
 
-def _as_message(message: Mapping[str, Any]) -> Message:
+def _as_message(given: Any) -> Message:
+    """Loops on the `openai` client keep its own objects: a whole message, or the calls in a plain one."""
+    message = _as_mapping(given)
     content = message.get("content") or ""
     if isinstance(content, list):
         content = "".join(part.get("text", "") for part in content)
     calls = tuple(
         ToolCall(call["id"], call["function"]["name"], as_text(call["function"]["arguments"]))
-        for call in message.get("tool_calls") or ()
+        for call in map(_as_mapping, message.get("tool_calls") or ())
     )
     return Message(message["role"], content, calls, message.get("tool_call_id") or "")
+
+
+def _as_mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else dict(value.model_dump())

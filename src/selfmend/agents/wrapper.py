@@ -59,6 +59,8 @@ def tool(
         spec = _spec_of(function)
         if key and spec.parameters is not None and key not in spec.parameters:
             raise SelfmendError(f"{spec.name} has no parameter {key!r}. Give key= the name of one.")
+        for other in filter(None, (lookup, fallback)):
+            _refuse_unknown_parameters(other, spec)
         others = [_spec_of(other) if other else None for other in (lookup, fallback)]
         spec = replace(
             spec, repeatable=repeatable, key=key, lookup=others[0], fallback=others[1], accept=accept
@@ -69,6 +71,19 @@ def tool(
         return cast(Function, wrapped)
 
     return decorate(function) if function else decorate
+
+
+def _refuse_unknown_parameters(other: AnyFunction, spec: ToolSpec) -> None:
+    """Its TypeError would pass for a failure of the service, and no policy would ever recover."""
+    own = getattr(other, "__wrapped__", other) if hasattr(other, _SPEC) else other
+    # Another decorator may supply an argument itself.
+    for each in inspect.signature(own, follow_wrapped=False).parameters.values():
+        is_needed = each.default is each.empty and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        if is_needed and spec.parameters is not None and each.name not in spec.parameters:
+            raise SelfmendError(
+                f"{other.__name__} needs {each.name!r}, which {spec.name} does not take. "
+                "A lookup or a fallback gets the call's arguments by name, so give them the same names."
+            )
 
 
 def _spec_of(function: AnyFunction) -> ToolSpec:
