@@ -57,6 +57,7 @@ def test_a_second_run_a_resumed_run_and_a_rebuilt_report_agree(tmp_path):
     cut = api.report(tmp_path / "second")
     assert not cut.complete
     assert "decides nothing" in cut.verdict
+    assert "combined: undecided" in (tmp_path / "second" / "report.html").read_text(encoding="utf-8")
     assert api.faults(out=tmp_path / "second", challenge=True, **TINY).metrics == first.metrics
     assert episodes.read_bytes() == whole
     assert api.report(tmp_path / "first").metrics == first.metrics
@@ -125,6 +126,19 @@ def test_a_bad_plan_is_refused_before_anything_is_written(tmp_path, text, messag
 def test_bad_flags_are_named(command, tmp_path, flags, message):
     status, _, errors = command("faults", "--out", tmp_path, *flags)
     assert (status, message in errors) == (2, True), errors
+
+
+def test_a_plan_that_strikes_nothing_is_said_to_test_nothing(tmp_path):
+    idle = plan(tmp_path, "task,tool,fault\ntuning-01,pay,outage\n")
+    assert (
+        "No episode met a fault"
+        in api.faults(out=tmp_path / "run", plan=idle, policies="keyed", **TINY).verdict
+    )
+
+
+def test_a_policy_given_as_a_function_is_told_how_to_be_named(tmp_path):
+    with pytest.raises(api.SelfmendError, match=r"file\.py:function"):
+        api.faults(out=tmp_path, policies=[scripted_reply])
 
 
 def test_a_users_policy_is_the_baseline_and_may_not_change_or_break_unnoticed(tmp_path):

@@ -97,10 +97,21 @@ def test_faults_are_drawn_from_a_rehearsal_and_a_finished_run_starts_nothing(own
     assert api.faults(**own | {"repeats": 2}).metrics == first.metrics
 
 
+def test_a_baseline_that_breaks_inside_the_agent_stops_the_run(own):
+    Path("mine.py").write_text(POLICY.replace("error.retry_after", "error.retry_in").replace("raise", "pass"))
+    with pytest.raises(api.SelfmendError, match="patient broke on pay: AttributeError"):
+        api.faults(**own | {"plan": "plan.csv", "baseline": "mine.py:patient"})
+
+
+def test_an_agent_that_stops_working_after_its_rehearsal_is_pointed_out(own):
+    result = api.faults(**own | {"agent": "python agent.py; rm -f agent.py"})
+    assert "In 1 of the baseline's 1 episodes the agent called no tool" in result.verdict
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"agent": "echo no module >&2; exit 3"}, "No tool call was seen.*exited with 3: no module"),
+        ({"agent": "echo no module >&2; exit 3"}, "No tool call was seen.*--out /.*exited with 3: no module"),
         ({"agent": "sleep 100", "timeout": 0.5}, "ran past --timeout"),
         ({"reset": "exit 4"}, "--reset must exit with 0, but it exited with 4"),
         ({"check": "echo fine"}, "--check printed 'fine'"),

@@ -5,11 +5,12 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from selfmend.agents.calls import Policy
+from selfmend.agents.calls import Call, Policy, ToolError
 from selfmend.agents.faults import Attempt, Exchange, Fault, Traits
 from selfmend.agents.injector import Clock, Entry, Injector
-from selfmend.agents.plugins import find_policy
+from selfmend.agents.plugins import BUILT_IN, find_policy
 from selfmend.errors import SelfmendError
 
 RUN_VARIABLE = "SELFMEND_RUN"
@@ -21,6 +22,7 @@ class LiveEpisode:
         self._folder = run / "episode.partial"
         self._setting = self._folder / "setting.json"
         self._log = self._folder / "log.jsonl"
+        self._breakage = self._folder / "breakage.txt"
 
     @property
     def in_progress(self) -> bool:
@@ -45,7 +47,15 @@ class LiveEpisode:
         earlier = [entry for entry in self.entries() if isinstance(entry, Attempt)]
         clock = Clock(setting["started"], max((attempt.skipped for attempt in earlier), default=0))
         plan = [Fault(**fault) for fault in setting["plan"]]
-        return Injector(plan, clock, self._append, earlier), find_policy(setting["policy"]).recover
+        return Injector(plan, clock, self._append, earlier), self._watched(setting["policy"])
+
+    def refuse_a_broken_policy(self) -> None:
+        """An agent takes any exception for a tool's failure, so a broken baseline would simply lose."""
+        if self._breakage.exists():
+            raise SelfmendError(
+                f"{self._breakage.read_text(encoding='utf-8')}. "
+                "A policy returns the tool's result or raises ToolError."
+            )
 
     def entries(self) -> list[Entry]:
         # An agent that was stopped may have torn the last line.
@@ -54,6 +64,21 @@ class LiveEpisode:
             Exchange(**row | {"traits": Traits(**row["traits"])}) if "traits" in row else Attempt(**row)
             for row in rows
         ]
+
+    def _watched(self, source: str) -> Policy:
+        policy = find_policy(source)
+
+        async def recover(call: Call) -> Any:
+            try:
+                return await policy.recover(call)
+            except ToolError:
+                raise
+            except Exception as error:
+                told = f"The policy {policy.name} broke on {call.tool}: {error!r}"
+                self._breakage.write_text(told, encoding="utf-8", errors="replace")
+                raise
+
+        return policy.recover if source in BUILT_IN else recover
 
     def _append(self, entry: Entry) -> None:
         with self._log.open("ab", buffering=0) as log:  # one write, since processes share the file

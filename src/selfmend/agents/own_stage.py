@@ -73,6 +73,7 @@ class OwnStage:
         # The task's row may hold the answer, so the agent gets the prompt alone.
         ended = await self._shell(self._commands.agent, _as_prompt(history), {RUN_VARIABLE: str(self._run)})
         self.last_ending = str(ended)
+        self._live.refuse_a_broken_policy()
         entries = self._live.entries()
         new, earlier, self._logged = entries[self._logged :], self._logged, len(entries)
         messages: list[Message] = []

@@ -24,7 +24,7 @@ class NamedPolicy:
 def find_policy(source: str) -> NamedPolicy:
     if source in BUILT_IN:
         return NamedPolicy(source, source, POLICIES.get(source, none))
-    place, _, name = source.rpartition(":")
+    place, _, name = source.rpartition(":") if isinstance(source, str) else ("", "", "")
     if not place:
         raise SelfmendError(
             f"There is no policy {source!r}. Choose from {', '.join(BUILT_IN)}, "

@@ -50,7 +50,7 @@ def faults(
 ) -> Result:
     """Compare an agent's recovery policies under identical tool failures, and say which to keep."""
     given = dict(locals())
-    chosen = choose_policies(baseline, policies)
+    chosen = choose_policies(baseline, [policies] if isinstance(policies, str) else policies)
     settings = FaultsSettings.checked(given | {"policies": [policy.name for policy in chosen]})
     if not model and (base_url or device or dtype or max_cost is not None or settings.costs.tokens):
         raise SelfmendError("The flags of a server, a device and token costs need a MODEL. Name one.")

@@ -75,7 +75,8 @@ class OwnPlayer:
         if not any(routes.values()):
             raise SelfmendError(
                 "No tool call was seen. Wrap your tools with selfmend.agents.tool, or start your "
-                f"MCP server through `selfmend faults --proxy COMMAND --out {self.folder}`. --agent {ending}"
+                f"MCP server through `selfmend faults --proxy COMMAND --out {self.folder.resolve()}`. "
+                f"--agent {ending}"
             )
         return routes
 

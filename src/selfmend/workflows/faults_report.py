@@ -52,7 +52,7 @@ def publish_faults(
     if not complete:
         verdict = [f"This run is unfinished, so it decides nothing. {stopped}"]
     tables = [
-        _decision_table(settings, metrics, decisions),
+        _decision_table(settings, metrics, decisions, complete),
         _table("Each policy", own, [name for name in own[baseline].metrics if name not in _BY_KIND]),
         _table(f"Against {baseline}", changes),
         _table("Recovered, by the first fault met", own, _BY_KIND),
@@ -130,10 +130,17 @@ def _verdict(settings: FaultsSettings, arms: Mapping[str, Arm], best: str | None
 
 
 def _provisos(settings: FaultsSettings, baseline: Sequence[Scored]) -> Iterator[str]:
+    if not any(each.first_struck for each in baseline):
+        yield "No episode met a fault, so no policy was tested. Check the plan's tasks, tools and calls."
     if settings.is_scripted:
         yield "The agent was scripted: these figures test the policies, and say nothing of any model."
     if settings.split == "tuning":
         yield "These are the tuning tasks. Decide on the evaluation tasks."
+    if settings.data and (idle := sum(not each.episode.attempts for each in baseline)):
+        yield (
+            f"In {idle} of the baseline's {len(baseline)} episodes the agent called no tool. "
+            "If it could not start or reach its model, mend that and give a new folder to --out."
+        )
     # Those that merely missed their fault had often gone astray already, so they are no control.
     unharmed = [each.success for each in baseline if not each.case.faults]
     if sum(unharmed) < len(unharmed) / 2:
@@ -161,11 +168,16 @@ def _notes(arms: Mapping[str, Arm], decisions: Mapping[str, Decision]) -> Iterat
 
 
 def _decision_table(
-    settings: FaultsSettings, metrics: Mapping[str, Estimate], decisions: Mapping[str, Decision]
+    settings: FaultsSettings,
+    metrics: Mapping[str, Estimate],
+    decisions: Mapping[str, Decision],
+    complete: bool,
 ) -> Table:
     def ruling(policy: str) -> str:
         if policy not in decisions:
             return "the baseline"
+        if not complete:
+            return "undecided"
         against = decisions[policy].objections
         return f"don't keep; {'; '.join(against)}" if against else "keep"
 
