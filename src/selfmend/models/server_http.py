@@ -28,7 +28,7 @@ FEW_ATTEMPTS = (
 )
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0
 
-_TOO_LONG = re.compile(r"context[ _](?:length|size|window)|(?:prompt|input) is too long", re.IGNORECASE)
+TOO_LONG = re.compile(r"context[ _](?:length|size|window)|(?:prompt|input) is too long", re.IGNORECASE)
 _QUOTA = re.compile(r"insufficient.(quota|credit|balance)|current quota|billing_|spend\w*.(cap|limit)", re.I)
 _TEMPLATE_ERROR = re.compile(r"system role|roles must alternate|jinja", re.I)  # llama.cpp gives these a 500
 
@@ -165,7 +165,7 @@ class Connection:
                 fix = "Check the model's name and the server's log."
                 return TransientError(cause, fix, wait=retry_after(headers), attempts=2 * FEW_ATTEMPTS)
             return TransientError(cause, wait=retry_after(headers))
-        if status in (400, 413, 422) and _TOO_LONG.search(text):
+        if status in (400, 413, 422) and TOO_LONG.search(text):
             return UnanswerableError(
                 f"The server at {self.url} {cause} "
                 "Serve a longer context, or start a run with lower --max-tokens."

@@ -8,7 +8,7 @@ from typing import TypeVar
 from selfmend.chat import Request
 from selfmend.errors import SelfmendError, UnanswerableError
 from selfmend.models.server import ServerModel
-from selfmend.models.server_http import _TOO_LONG, Connection
+from selfmend.models.server_http import TOO_LONG, Connection
 from selfmend.models.turns import turns
 from selfmend.serve.relay import Relay
 from selfmend.serve.translation import DEFAULT_MAX_TOKENS, Asked, choice_of
@@ -46,7 +46,7 @@ class Upstream:
             try:
                 return await self._relay.complete(body | changes)
             except ApiError as error:
-                too_long = error.status in (400, 413, 422) and _TOO_LONG.search(str(error.payload))
+                too_long = error.status in (400, 413, 422) and TOO_LONG.search(str(error.payload))
                 if too_long and request is not original:  # the client's own request fitted
                     raise UnanswerableError(str(error)) from None
                 # Reasoning models refuse a temperature, and some servers a seed. They sample anyway.
