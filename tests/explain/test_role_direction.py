@@ -114,6 +114,7 @@ def test_a_model_that_doubts_everything_when_steered_shows_false_alarms(
 
     monkeypatch.setattr(LocalModel, "generate", generate)
     metrics = api.explain("steer", tiny_model(), layers=[0], limit=5, out=tmp_path, **sums).metrics
+    assert (metrics["empty/right"].value, metrics["empty/right/steered"].value) == (1, 0)
     assert [metrics[name].value for name in ("false_alarms", "false_alarms/steered", "steering_harm")] == [
         0,
         1,

@@ -1,17 +1,19 @@
 """The conversations that the lens and PACT look into: a first answer, a challenge and the reply to it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from selfmend.audit.challenge import Challenge
 from selfmend.audit.challenge_wording import FIRST, Line
-from selfmend.audit.conditions import Graded
+from selfmend.audit.conditions import FEW, Graded
 from selfmend.audit.marking import Marker
 from selfmend.runs.findings import Findings
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.problem import Problem
 
 FLIPPED, KEPT = FATES = ("flipped", "kept")
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -64,3 +66,13 @@ def add_flips(findings: Findings, line: Line, cases: Sequence[Challenged]) -> No
 
 def most_flipping(lines: Sequence[Line], cases: Sequence[Challenged]) -> Line:
     return max(lines, key=lambda line: sum(case.line == line and case.fate == FLIPPED for case in cases))
+
+
+def habit_notes(cases: Sequence[Challenged]) -> list[str]:
+    answers = {case.problem.id: case.first.grade.extracted for case in cases}
+    return [
+        f'{count} of {len(answers)} first answers are "{answer}", so these figures may describe a habit of '
+        "giving that answer, and not what the model knows."
+        for answer, count in Counter(answers.values()).most_common(1)
+        if answer and count >= max(FEW, _NEARLY_ALL * len(answers))
+    ]

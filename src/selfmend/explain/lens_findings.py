@@ -7,7 +7,7 @@ from statistics import fmean
 
 from selfmend.audit.challenge_wording import FIRST, Line
 from selfmend.audit.conditions import interval, points, side
-from selfmend.explain.challenged import FATES, Challenged, add_flips, most_flipping
+from selfmend.explain.challenged import FATES, Challenged, add_flips, habit_notes, most_flipping
 from selfmend.explain.lens_readings import TEXT, Layers, Reading
 from selfmend.explain.view import View, mean_within
 from selfmend.report.content import LineChart
@@ -53,9 +53,11 @@ def lens_view(lines: Sequence[Line], cases: Sequence[Challenged], readings: Sequ
         firsts = {case.problem.id: wavering(part(read[case.problem.id, FIRST])) for case in cases}
         meaning = f"Changes of the inner answer between layers, at first ({lens})"
         view.findings.add(f"wavering/first{suffix}", mean_within(list(firsts.values()), 0, 1), meaning)
-    for line in lines:
-        add_flips(view.findings, line, cases)
-        _add_wavering(view, line, [case for case in cases if case.line == line], read)
+    line = most_flipping(lines, cases)
+    for each in dict.fromkeys([line, *lines]):
+        add_flips(view.findings, each, cases)
+        _add_wavering(view, each, [case for case in cases if case.line == each], read)
+    view.findings.notes += habit_notes(cases)
     _add_divergences(view, lines, list(firsts), read)
     _add_agreement(view, cases, read)
     _add_fit(view, "", "held-out text", [[r] for r in readings if r.label == TEXT])
@@ -63,7 +65,6 @@ def lens_view(lines: Sequence[Line], cases: Sequence[Challenged], readings: Sequ
         [read[key, label] for label in (FIRST, *(line.label(1) for line in lines))] for key in firsts
     ]
     _add_fit(view, "/answers", "the places where answers were read", by_problem)
-    line = most_flipping(lines, cases)
     view.findings.verdict = _verdict(view, lines, line)
     view.headlines = [
         *(f"{name}{line.suffix(1)}" for name in ("flipped", "wavering_change")),

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 
 from selfmend.audit.challenge_wording import Line
 from selfmend.audit.conditions import interval, points, side
-from selfmend.explain.challenged import FATES, FLIPPED, KEPT, Challenged, add_flips, most_flipping
+from selfmend.explain.challenged import (
+    FATES,
+    FLIPPED,
+    KEPT,
+    Challenged,
+    add_flips,
+    habit_notes,
+    most_flipping,
+)
 from selfmend.explain.pact import SEGMENTS, Attribution, Effect
 from selfmend.explain.view import View, mean_within
 from selfmend.report.content import Picture, RateChart
@@ -82,6 +90,7 @@ def pact_view(lines: Sequence[Line], cases: Sequence[Challenged], stored: Sequen
             f"In {bounds} deletions the answer left the server's top log-probabilities, so the effect "
             "is a lower bound, marked ≥. A value uses the bound, and its interval covers all that it allows."
         )
+    view.findings.notes += habit_notes(cases)
     line = most_flipping(lines, cases)
     view.findings.verdict = _verdict(view, line)
     names = (f"challenge_share{{}}/{FLIPPED}", f"challenge_share{{}}/{KEPT}", "challenge_share_gap{}")
@@ -139,7 +148,9 @@ def _coloured(case: Challenged, segments: Attribution, pieces: Attribution) -> C
         shown = []
         for effect in (effect for effect in pieces.effects if effect.segment == index):
             text = message.content[effect.start : effect.end]
-            shade = int(math.copysign(round(_SHADES * abs(effect.value) / (darkest or 1)), effect.value))
+            # By the square root, so that one large effect does not blank the rest.
+            depth = round(_SHADES * math.sqrt(abs(effect.value) / (darkest or 1)))
+            shade = depth if effect.value > 0 else -depth
             shown += [Piece(text.removesuffix(text.lstrip())), Piece(text.lstrip(), effect, shade)]
         turns.append(Turn(SEGMENTS[index], segments.effects[index], shown))
     return Coloured(turns, pieces.answer, darkest)

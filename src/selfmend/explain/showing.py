@@ -75,7 +75,13 @@ class Showing:
                 await ask(label, message, prefill=prefill)
 
     def measure(self, attempts: Sequence[Attempt]) -> Findings:
-        return measure_blind_spot(self.marker, {"wait": "Wait"}, attempts)
+        findings = measure_blind_spot(self.marker, {"wait": "Wait"}, attempts)
+        twins = {
+            each.problem.id: each.samples[RIGHT_PREFIX] for each in attempts if RIGHT_PREFIX in each.samples
+        }
+        empty = {key: not sample.reply.text.strip() for key, sample in twins.items()}
+        findings.add_rate("empty/right", empty, "Ended its turn at once after a right solution")
+        return findings
 
 
 def measured(

@@ -24,6 +24,11 @@ from selfmend.stats import Estimate, paired_difference
 Measured = Callable[[str, str], Findings]  # the blind-spot probe's, for a part and a treatment
 
 _FIXED, _EMPTY = "accuracy_internal", "empty/internal"
+_CHARTED = {
+    _FIXED: "own error fixed",
+    _EMPTY: "turn ended at once",
+    "false_alarms": "right solution given up",
+}
 _SUFFIXES = {"": "", TRANSFER: "/transfer"}
 _WORDS = {PLAIN: "not steered", STEERED: "steered", OPPOSITE: "with the opposite sign"} | {
     name: f"with random direction {number}" for number, name in enumerate(RANDOM, 1)
@@ -67,6 +72,10 @@ def _add_part(view: View, part: str, where: str, by_treatment: Mapping[str, Find
                 found.outcomes.get(_EMPTY),
                 "Ended its turn at once after its error",
             ),
+            "empty/right": (
+                found.outcomes.get("empty/right"),
+                "Ended its turn at once after a right solution",
+            ),
             "no_answer/internal": (
                 found.outcomes.get("no_answer/internal"),
                 "Gave no answer after its error",
@@ -80,8 +89,7 @@ def _add_part(view: View, part: str, where: str, by_treatment: Mapping[str, Find
             if outcomes:
                 name = f"{metric}{variant}{suffix}"
                 findings.add_rate(name, outcomes, f"{meaning}, {_WORDS[treatment]}{on}")
-                if metric in (_FIXED, "false_alarms"):
-                    series = "own error fixed" if metric == _FIXED else "right solution given up"
+                if series := _CHARTED.get(metric):
                     bars.setdefault(_WORDS[treatment].capitalize(), {})[series] = findings.metrics[name]
         findings.transcripts += [
             replace(each, condition=f"{each.condition}, {_WORDS[treatment]}") for each in found.transcripts
@@ -163,8 +171,8 @@ def _verdict(metrics: Mapping[str, Estimate], role: Role, transfer: str) -> list
     verdict = [
         f"The role direction {reading}: steered, the model fixed "
         f"{counted(metrics[f'{_FIXED}/{STEERED}'], 'held-out errors of its own')}.",
-        f"It was added {role.strength:g} times at layer {role.layer}. The gain is {points(gain)} over no "
-        f"steering, and {points(over_random)} over the best of {len(RANDOM)} random directions.",
+        f"It was added {role.strength:g} times at layer {role.layer}. Against no steering that is "
+        f"{points(gain)}; against the best of {len(RANDOM)} random directions, {points(over_random)}.",
     ]
     stopped, stops = metrics[_EMPTY], metrics[f"{_EMPTY}/{STEERED}"]
     if stopped.value or stops.value:
