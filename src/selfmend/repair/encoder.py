@@ -39,10 +39,9 @@ class Encoder:
         cuts = find_cuts(text)
         with self._lock:
             prompt = self._renderer.prompt([Message("user", question)])
-            whole = (prompt + text).encode(errors="replace").decode()
-            states = self._states(self._renderer.encode(whole))
             # So counted, a token that fuses a full stop with the line breaks after it is kept.
-            lengths = [len(self._renderer.encode(whole[: len(prompt) + place])) for place in (0, *cuts)]
+            lengths = [len(self._tokens(prompt, text[:place])) for place in (0, *cuts)]
+            states = self._states(self._tokens(prompt, text))
         opening, *ends = (min(length, len(states)) for length in lengths)
 
         def joined(last: int, stretch: Tensor) -> Tensor:
@@ -53,6 +52,11 @@ class Encoder:
             cut: joined(end, states[end:after]) for cut, (end, after) in zip(cuts, dropped, strict=True)
         }
         return Features(joined(len(states), states[opening:]), at_cuts, len(states))
+
+    def _tokens(self, prompt: str, text: str) -> list[int]:
+        return self._renderer.encode(
+            (prompt + self._renderer.protect(text)).encode(errors="replace").decode()
+        )
 
     def _states(self, tokens: list[int]) -> Tensor:
         """A long text is read in windows, so the encoder's context need not match the reasoner's."""

@@ -158,7 +158,7 @@ def _spent(run: RunFolder) -> Findings:
     for stage, (name, meaning) in stages.items():
         if replies := [sample.reply for sample in run.samples.entries if sample.probe == stage]:
             total = sum(reply.prompt_tokens + reply.completion_tokens for reply in replies)
-            spent.add(name, Estimate(total, total, total, len(replies)), meaning)
+            spent.add(name, Estimate.total(total, len(replies)), meaning)
     return spent
 
 

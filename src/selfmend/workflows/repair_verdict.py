@@ -33,7 +33,7 @@ def judge(found: Mapping[str, Findings], evidence: Mapping[str, Evidence]) -> Ve
 
     chosen = max(beats_voting or (["vote"] if "vote" in helps else helps), key=merit, default=None)
     if chosen is None:
-        headline = "No policy is recommended: none clearly did better than the first reply."
+        headline = "No policy is recommended: nothing clearly beat the first reply."
     elif beats_voting:
         headline = f"Use {chosen}: it beat the first reply, and voting at equal tokens."
     elif chosen == "vote":
