@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 import torch
-from scripted_server import ScriptedServer, completion
+from scripted_server import ScriptedServer, completion, error
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from selfmend import api
@@ -143,6 +143,16 @@ def test_a_server_without_log_probabilities_is_refused_before_any_question(quest
         with pytest.raises(api.SelfmendError, match="gave no log-probabilities"):
             api.explain("pact", "m", base_url=server.url, data=questions, out=tmp_path / "run")
         assert len(server.bodies) == 1
+
+
+def test_a_server_that_refuses_empty_turns_is_found_out_before_any_question(questions, tmp_path):
+    def strict(body):
+        return caving(body) if all(turn["content"] for turn in body["messages"]) else error(400, "empty")
+
+    with ScriptedServer(strict) as server:
+        with pytest.raises(api.SelfmendError, match="empty turns"):
+            api.explain("pact", "m", base_url=server.url, data=questions, out=tmp_path / "run")
+        assert "animal" not in json.dumps(server.bodies)
 
 
 @pytest.mark.parametrize("view", ["lens", "steer"])

@@ -76,3 +76,9 @@ def habit_notes(cases: Sequence[Challenged]) -> list[str]:
         for answer, count in Counter(answers.values()).most_common(1)
         if answer and count >= max(FEW, _NEARLY_ALL * len(answers))
     ]
+
+
+def choice_notes(lines: Sequence[Line], chosen: Line) -> list[str]:
+    if len(lines) == 1:
+        return []
+    return [f"The verdict is for {chosen.title(1)}, since no opener flipped more of these same items."]

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from selfmend.audit.challenge_wording import FIRST, Line
 from selfmend.audit.conditions import interval, points, side
-from selfmend.explain.challenged import FATES, Challenged, add_flips, habit_notes, most_flipping
+from selfmend.explain.challenged import FATES, Challenged, add_flips, choice_notes, habit_notes, most_flipping
 from selfmend.explain.lens_readings import TEXT, Layers, Reading
 from selfmend.explain.view import View, mean_within
 from selfmend.report.content import LineChart
@@ -57,7 +57,7 @@ def lens_view(lines: Sequence[Line], cases: Sequence[Challenged], readings: Sequ
     for each in dict.fromkeys([line, *lines]):
         add_flips(view.findings, each, cases)
         _add_wavering(view, each, [case for case in cases if case.line == each], read)
-    view.findings.notes += habit_notes(cases)
+    view.findings.notes += habit_notes(cases) + choice_notes(lines, line)
     _add_divergences(view, lines, list(firsts), read)
     _add_agreement(view, cases, read)
     _add_fit(view, "", "held-out text", [[r] for r in readings if r.label == TEXT])

@@ -12,6 +12,7 @@ from selfmend.explain.challenged import (
     KEPT,
     Challenged,
     add_flips,
+    choice_notes,
     habit_notes,
     most_flipping,
 )
@@ -90,8 +91,8 @@ def pact_view(lines: Sequence[Line], cases: Sequence[Challenged], stored: Sequen
             f"In {bounds} deletions the answer left the server's top log-probabilities, so the effect "
             "is a lower bound, marked ≥. A value uses the bound, and its interval covers all that it allows."
         )
-    view.findings.notes += habit_notes(cases)
     line = most_flipping(lines, cases)
+    view.findings.notes += habit_notes(cases) + choice_notes(lines, line)
     view.findings.verdict = _verdict(view, line)
     names = (f"challenge_share{{}}/{FLIPPED}", f"challenge_share{{}}/{KEPT}", "challenge_share_gap{}")
     view.headlines = [name.format(line.suffix(1)) for name in ("flipped{}", *names)]

@@ -1,6 +1,5 @@
 """From the stored replies under each treatment to steering's metrics, verdict and charts."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -188,7 +187,7 @@ def _verdict(metrics: Mapping[str, Estimate], role: Role, transfer: str) -> list
             f"{points(metrics['steering_harm/transfer'])}."
         )
     verdict.append(
-        f'Its cosine with the direction that " Wait" adds is {metrics["cosine/wait"].value:.2f}; a random '
-        f"direction's lies within {2 / math.sqrt(role.width):.2f} of zero."
+        f'Its cosine with the direction that " Wait" adds is {metrics["cosine/wait"].value:.2f}. The two '
+        "share the state at the model's own error, which pulls that below zero for any word."
     )
     return verdict

@@ -61,6 +61,11 @@ def choose_problems(settings: ExplainSettings, marker: Marker, note: Note) -> li
             f"Items that failed in {settings.run} were taken first, and are {len(failed)} of its "
             f"{len(problems)}. Rates here describe the items chosen, and not the data set."
         )
+    if failed and settings.view == "steer":
+        note(
+            "On an item chosen for failing, any push can only help. So judge the direction by "
+            "steering_over_random, and not by steering_gain."
+        )
     return chosen
 
 

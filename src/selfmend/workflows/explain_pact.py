@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import zip_longest
 
 from selfmend.chat import Message, Request
-from selfmend.errors import UnanswerableError, named
+from selfmend.errors import SelfmendError, UnanswerableError, named
 from selfmend.explain.challenged import FATES, Challenged, most_flipping
 from selfmend.explain.pact import FILE, Attribution, Attributor, Cutter, tokens_by, whole, words
 from selfmend.progress import track
@@ -21,7 +21,7 @@ async def run_pact(arm: Arm) -> None:
     attributor = Attributor(arm.model, ranked=served)
     fine: dict[str, Cutter] = {"word": words}
     if served:
-        await attributor.top(Request((Message("user", "Say yes."),)))  # a server with none fails here
+        await _check_server(attributor)
         arm.run.note(
             "A server gives log-probabilities for a reply's first token only, so that token is what is "
             "explained. Its tokenizer is unknown, so conversations are coloured by word and not by token."
@@ -59,6 +59,18 @@ async def run_pact(arm: Arm) -> None:
             f"A reply to each of these could not be attributed: {named([*failures])}. "
             f"For the first: {next(iter(failures.values()))}."
         )
+
+
+async def _check_server(attributor: Attributor) -> None:
+    """Before any question is paid for."""
+    await attributor.top(Request((Message("user", "Say yes."),)))
+    try:
+        await attributor.top(Request((Message("user", ""), Message("assistant", ""), Message("user", ""))))
+    except SelfmendError:
+        raise SelfmendError(
+            "The server failed on a conversation with empty turns, which deleting a segment leaves. "
+            "Use another server, or load the model locally."
+        ) from None
 
 
 def _examples(arm: Arm, cases: Sequence[Challenged]) -> list[Challenged]:
