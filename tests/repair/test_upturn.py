@@ -184,9 +184,11 @@ def test_a_head_refuses_another_encoder_a_later_format_and_damage(tmp_path, trai
     with safe_open(stored, "pt") as file:
         save_file(file.get_tensors(), tmp_path / "later", {"selfmend_head": '{"format": 2}'})
         save_file(file.get_tensors(), tmp_path / "foreign")
+        not_numbers = {name: tensor * torch.nan for name, tensor in file.get_tensors().items()}
+        save_file(not_numbers, tmp_path / "nan", file.metadata())
     (tmp_path / "cut").write_bytes(stored.read_bytes()[:5000])
     with pytest.raises(api.SelfmendError, match="has format 2, from a later selfmend"):
         Head.load(tmp_path / "later")
-    for name in ("foreign", "cut", "absent"):
+    for name in ("foreign", "nan", "cut", "absent"):
         with pytest.raises(api.SelfmendError, match="missing, damaged or not an UPTURN head"):
             Head.load(tmp_path / name)

@@ -79,6 +79,8 @@ class Head:
                         f"{path} has format {found}, from a later selfmend. Upgrade to open it."
                     )
                 weights = file.get_tensors()
+            if not all(tensor.isfinite().all() for tensor in weights.values()):
+                raise ValueError("such a gate would touch nothing")
             cut, gate = (Network(len(weights["cut.centre"])) for _ in range(2))
             nn.ModuleDict({"cut": cut, "gate": gate}).load_state_dict(weights)
             return cls(cut, gate, **about)

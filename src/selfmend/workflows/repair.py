@@ -82,7 +82,7 @@ async def run_repair(
     model = open_model(settings.model, access, settings.thinking)
     config = settings.config(model_identity=model.identity, problems_hash=fingerprint(problems), **contents)
     path = settings.folder(out, config)
-    config["served"] = bool(access.base_url)
+    config |= {"served": bool(access.base_url), "template": access.template}  # for the next command
     try:
         await _require_prefill(model, settings)
         with RunFolder.start(path, config, problems, settings.flags()) as run:

@@ -11,7 +11,7 @@ from selfmend.report.page import render_page
 from selfmend.runs.findings import Findings
 from selfmend.runs.folder import RunFolder, write_results
 from selfmend.stats import Estimate
-from selfmend.workflows.repair_findings import Arm, Marked, cost, measure_policy, transcripts
+from selfmend.workflows.repair_findings import Arm, Marked, measure_policy, transcripts
 from selfmend.workflows.repair_run import (
     ABLATIONS,
     COMPARING,
@@ -101,16 +101,20 @@ def _compared(
         ],
         notes=[*_cautions(settings, arms, found), *report.notes],
         transcripts=[each for name in found if name != HINDSIGHT for each in transcripts(name, arms)],
-        next_command=next_command(settings, run.path, run.config["served"], verdict.recommended),
+        next_command=next_command(
+            settings, run, {marked.problem.kind for marked in arms["none"]}, verdict.recommended
+        ),
     )
 
 
 _MAIN = "The gains are paired: over the first reply, and over a vote that costs as many tokens."
 _CHANGED = "Fixed is of the first replies that failed, or failed in that way. Broken is of the right ones."
 _ENDED = "Of all problems: a wrong answer, a reply cut off at the token limit, or no answer to read."
-_TOUCHED = "The first replies that led to another request. A good gate touches only those that failed."
+_TOUCHED = (
+    "The first replies that led to another request. A good gate or verifier touches only those that failed."
+)
 _TOKENS = "All that was read and written, every prompt and the encoder included; and what was written."
-_ABLATED = "Each has upturn's gate and changes one thing. Hindsight picks a cut by the gold answer."
+_ABLATED = "Each repairs the same replies as upturn, in another way. Hindsight picks its cut by the gold."
 
 
 def _ablation_tables(found: Found) -> list[Table]:
@@ -170,8 +174,6 @@ def _cautions(settings: RepairSettings, arms: Mapping[str, Arm], found: Found) -
             f"{cut} of {len(first)} first replies were cut off at the token limit, so a policy can gain "
             "merely by finishing. Try a higher --max-tokens first."
         )
-    if not cost(first):
-        notes.append("The server reported no usage, so the policies cannot be compared by their tokens.")
     if any(marked.problem.kind == "code" for marked in first):
         notes.append("Code has no answer that could be counted, so a vote keeps the first reply.")
     if "backtrack" in arms and all(marked.ending.requests == 1 for marked in arms["backtrack"]):

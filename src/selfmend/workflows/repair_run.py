@@ -57,7 +57,7 @@ class RepairSettings(Settings):
         return any(name in (*VARIANTS, HINDSIGHT) for name in self.policies)
 
     def flags(self) -> dict[str, str | None]:
-        may_move = dict.fromkeys(("head", "encoder", "train_data", "served"))
+        may_move = dict.fromkeys(("head", "encoder", "train_data", "served", "template"))
         contents = {"head_identity": "the head", "encoder_identity": "the encoder"}
         return super().flags() | may_move | contents | {"policies": "--policy"}
 

@@ -3,12 +3,13 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from selfmend.audit.conditions import counted, points, side
+from selfmend.repair.answers import ANSWER_KINDS
 from selfmend.repair.catalogue import Options
 from selfmend.repair.upturn import VARIANTS
 from selfmend.runs.findings import Findings
+from selfmend.runs.folder import RunFolder
 from selfmend.workflows.repair_findings import Evidence
 from selfmend.workflows.repair_run import HINDSIGHT, RepairSettings, short_name
 from selfmend.workflows.settings import flag_of
@@ -75,15 +76,20 @@ def _account(name: str, found: Mapping[str, Findings], opening: str) -> str:
     return text
 
 
-def next_command(settings: RepairSettings, folder: Path, served: bool, recommended: str | None) -> str:
-    words = [settings.model, *(["--base-url", "URL"] if served else [])]
+def next_command(settings: RepairSettings, run: RunFolder, kinds: set[str], recommended: str | None) -> str:
+    """It serves what was measured, down to the kind of answer that the votes counted."""
+    words = [settings.model, *(["--base-url", "URL"] if run.config["served"] else [])]
+    words += ["--template", run.config["template"]] if run.config.get("template") else []
+    words += ["--max-tokens", str(settings.max_tokens)]
+    words += [] if settings.thinking is None else ["--thinking" if settings.thinking else "--no-thinking"]
     if recommended is None:
         source = ["--task", settings.task] if settings.task else ["--data", settings.data or ""]
         return shlex.join(["selfmend", "audit", *words, *source, "--probe", "own-errors"])
     words += ["--policy", next(name for name in settings.policies if short_name(name) == recommended)]
-    options = ["votes", "retries", "marker", "verifier", "kind"]
+    words += ["--kind", *kinds] if len(kinds) == 1 and kinds <= set(ANSWER_KINDS) else []
+    options = ["votes", "retries", "marker", "verifier"]
     if recommended in VARIANTS:
-        words += ["--head", settings.head or str(folder)]
+        words += ["--head", settings.head or str(run.path)]
         options += ["encoder", "repairs", "gate_threshold"]
     for name in options:
         if (value := getattr(settings, name)) != getattr(Options(), name):
