@@ -8,7 +8,7 @@ import pytest
 
 from selfmend.models.server_transport import DirectTransport, is_direct
 
-ZIPPED = gzip.compress(b"hello")
+ZIPPED = gzip.compress(b"hello", mtime=0)  # it is part of a test id, which two workers must agree on
 
 
 async def fetch_twice(response, *, closes):
