@@ -131,6 +131,17 @@ def test_a_run_given_as_a_model_names_its_adapter(unbroken):
         Checkpoint.find(str(unbroken))
 
 
+@pytest.mark.parametrize("dtype", ["4bit", "bfloat16"])
+def test_a_state_is_stored_whatever_the_number_format(tiny_model, tmp_path, dtype):
+    settings = Checkpoint.find(tiny_model()), Hardware.choose("cpu", dtype), Hyperparameters(1, 1e-2, 1, 0)
+    examples = [Example([5, 6, 7, 8], [1.0] * 4)] * 3
+    first, second = Trainer(*settings), Trainer(*settings)
+    next(first.fit(examples))
+    first.save_state(tmp_path / "state")
+    second.load_state(tmp_path / "state")
+    assert list(second.fit(examples)) == list(first.fit(examples))
+
+
 def test_a_damaged_state_is_named(tiny_model, tmp_path):
     (tmp_path / "state").write_bytes(b"cut")
     with pytest.raises(SelfmendError, match="Delete it"):

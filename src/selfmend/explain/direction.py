@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from selfmend.errors import SelfmendError
-from selfmend.explain.tensors import Array, load_arrays, save_arrays
+from selfmend.explain.tensors import load_arrays, save_arrays
 from selfmend.models.steering import Steering
+from selfmend.runs.tensors import Array
 
 FILE = "direction.safetensors"
 _KIND = "direction"

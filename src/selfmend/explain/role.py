@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selfmend.explain.tensors import Array
+from selfmend.runs.tensors import Array
 from selfmend.stats import Estimate
 
 FILE = "directions.jsonl"

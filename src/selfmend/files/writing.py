@@ -1,20 +1,54 @@
 """A file that gets its name last, so that one that exists is whole."""
 
+import errno
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from selfmend.errors import SelfmendError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 @contextmanager
-def whole_file(out: Path) -> Iterator[TextIO]:
+def needing_room(path: Path) -> Iterator[None]:
+    """The system's error for a failed write names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise SelfmendError(
+            f"Cannot write {path}: {error.strerror}. What was stored before is kept. "
+            "Make room and repeat the command."
+        ) from None
+
+
+@contextmanager
+def whole_path(out: Path) -> Iterator[Path]:
+    """Where to write what becomes `out`. Of two commands that write it at once, the first to end does."""
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
     partial = out.with_name(f"{out.name}.{os.getpid()}.partial")
     try:
-        with partial.open("w", encoding="utf-8", newline="\n") as file:
-            yield file
-        partial.replace(out)
+        with needing_room(out):
+            yield partial
+            try:
+                with partial.open("r+b") as file:
+                    os.fsync(file)  # or a power cut could leave the name without the contents
+                partial.replace(out)
+            except FileNotFoundError:
+                raise SelfmendError(f"Another command wrote {out} meanwhile. Change --out.") from None
     finally:
         partial.unlink(missing_ok=True)
+    for left_by_a_kill in out.parent.glob(f"{glob.escape(out.name)}.[0-9]*.partial"):
+        left_by_a_kill.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_file(out: Path) -> Iterator[TextIO]:
+    with whole_path(out) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+        yield file

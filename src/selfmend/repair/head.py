@@ -2,19 +2,17 @@
 
 import asyncio
 import hashlib
-import json
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from selfmend.errors import SelfmendError
 from selfmend.repair.encoder import Encoder
 from selfmend.repair.upturn import Scores
+from selfmend.runs.tensors import Array, save_tensors, stored_tensors
 
 FORMAT = 1
 FILE_NAME = "head.safetensors"
@@ -55,40 +53,30 @@ class Head:
 
     @property
     def identity(self) -> str:
-        weights = (tensor.numpy().tobytes() for tensor in self._weights().values())
+        weights = (array.tobytes() for array in self._weights().values())
         return hashlib.sha256(b"".join([*weights, ascii(self.instruction).encode()])).hexdigest()[:16]
 
-    def _weights(self) -> dict[str, Tensor]:
-        return nn.ModuleDict({"cut": self.cut, "gate": self.gate}).state_dict()
+    def _weights(self) -> dict[str, Array]:
+        both = nn.ModuleDict({"cut": self.cut, "gate": self.gate})
+        return {name: tensor.numpy() for name, tensor in both.state_dict().items()}
 
     def save(self, path: Path) -> None:
         about = {name: value for name, value in vars(self).items() if not isinstance(value, Network)}
-        partial = path.with_name(f"{path.name}.partial")
-        save_file(self._weights(), partial, {_KEY: json.dumps({"format": FORMAT, **about})})
-        partial.replace(path)
+        save_tensors(path, FORMAT, about, self._weights(), under=_KEY)
 
     @classmethod
     def load(cls, path: Path) -> "Head":
         """From the file, or from the run folder that holds it."""
         path = path / FILE_NAME if path.is_dir() else path
-        try:
-            with safe_open(path, "pt") as file:
-                about = json.loads(file.metadata()[_KEY])
-                if (found := about.pop("format")) > FORMAT:
-                    raise SelfmendError(
-                        f"{path} has format {found}, from a later selfmend. Upgrade to open it."
-                    )
-                weights = file.get_tensors()
-            if not all(tensor.isfinite().all() for tensor in weights.values()):
-                raise ValueError("such a gate would touch nothing")
-            cut, gate = (Network(len(weights["cut.centre"])) for _ in range(2))
+        damaged = (
+            f"{path} is missing, damaged or not an UPTURN head. Give --head the {FILE_NAME} "
+            "that `selfmend repair --policy upturn` saved in its run folder."
+        )
+        with stored_tensors(path, FORMAT, damaged, under=_KEY) as (about, arrays):
+            cut, gate = (Network(len(arrays["cut.centre"])) for _ in range(2))
+            weights = {name: torch.tensor(array) for name, array in arrays.items()}
             nn.ModuleDict({"cut": cut, "gate": gate}).load_state_dict(weights)
             return cls(cut, gate, **about)
-        except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError):
-            raise SelfmendError(
-                f"{path} is missing, damaged or not an UPTURN head. Give --head the {FILE_NAME} "
-                "that `selfmend repair --policy upturn` saved in its run folder."
-            ) from None
 
     def open_encoder(self, name: str | None, device: str | None, dtype: str | None) -> Encoder:
         try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from selfmend.errors import SelfmendError
+from selfmend.errors import SelfmendError, refuse_later
 from selfmend.runs.journal import as_json, write_whole
 from selfmend.trace import MARKUP_VERSION
 
@@ -30,9 +30,13 @@ class TrainingLog:
 
     @classmethod
     def load(cls, adapter: Path) -> "TrainingLog | None":
-        if not (adapter / _FILE).exists():
+        path = adapter / _FILE
+        if not path.exists():
             return None
         try:
-            return TypeAdapter(cls).validate_python(json.loads((adapter / _FILE).read_text(encoding="utf-8")))
-        except ValueError:
-            raise SelfmendError(f"{adapter / _FILE} is damaged. Restore it from a copy.") from None
+            stored = json.loads(path.read_text(encoding="utf-8"))
+            refuse_later(path, stored["format"], _FORMAT)
+            refuse_later(path, stored["markup"], MARKUP_VERSION, "markup")
+            return TypeAdapter(cls).validate_python(stored)
+        except (KeyError, TypeError, ValueError):
+            raise SelfmendError(f"{path} is damaged. Restore it from a copy.") from None

@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from selfmend.errors import SelfmendError
+from selfmend.errors import SelfmendError, refuse_later
 from selfmend.runs.journal import Journal, as_json, write_whole
 from selfmend.runs.sample import Sample
 from selfmend.stats import Estimate
@@ -98,7 +99,7 @@ def write_results(path: Path, metrics: Mapping[str, Estimate], page: str, *, com
 
 
 def _holds_anything(path: Path) -> bool:
-    return any(name not in (_LOCK, f"{_CONFIG}.partial") for name in os.listdir(path))
+    return any(name != _LOCK and not fnmatch(name, f"{_CONFIG}*.partial") for name in os.listdir(path))
 
 
 def _has_results(path: Path) -> bool:
@@ -128,10 +129,7 @@ def _read_config(path: Path) -> dict[str, Any]:
             f"{path} is not a selfmend run: it has no readable config.json of one. "
             "Name the folder of a run, or for a new run a new folder."
         )
-    if config["format"] > FORMAT:
-        raise SelfmendError(
-            f"{path} has format {config['format']}, from a later selfmend. Upgrade to open it."
-        )
+    refuse_later(path, config["format"], FORMAT)
     return config
 
 

@@ -1,7 +1,6 @@
 """Files that survive being cut off: append-only JSON Lines, and whole files that appear at once."""
 
 import json
-import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, TypeVar
@@ -10,6 +9,7 @@ from pydantic import TypeAdapter
 
 from selfmend.chat import OPTIONAL
 from selfmend.errors import SelfmendError
+from selfmend.files.writing import needing_room, whole_file
 
 Entry = TypeVar("Entry")
 
@@ -39,12 +39,17 @@ class Journal(Generic[Entry]):
                 self._whole_bytes += len(line)
 
     def append(self, entry: Entry) -> None:
-        if self._file is None:
-            self._file = self._path.open("ab")
-            self._file.truncate(self._whole_bytes)
         line = f"{as_json(entry)}\n".encode()
-        self._file.write(line)
-        self._file.flush()
+        with needing_room(self._path):
+            if self._file is None:
+                self._file = self._path.open("ab")
+                self._file.truncate(self._whole_bytes)
+            try:
+                self._file.write(line)
+                self._file.flush()
+            except OSError:
+                self.close()  # so that the next entry, if there is room for it, replaces this torn one
+                raise
         self._whole_bytes += len(line)
         self.entries.append(entry)
 
@@ -68,6 +73,5 @@ def _stored_fields(value: Any) -> dict[str, Any]:
 
 
 def write_whole(path: Path, text: str) -> None:
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_text(text, encoding="utf-8")
-    os.replace(partial, path)
+    with whole_file(path) as file:
+        file.write(text)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +10,6 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch.utils.checkpoint import checkpoint as recomputed
 
 from selfmend.errors import SelfmendError
@@ -21,6 +18,7 @@ from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware, release_memory
 from selfmend.models.local.packing import switch_to_packing
 from selfmend.models.rendering import Example
+from selfmend.runs.tensors import save_tensors, stored_tensors
 from selfmend.training import team
 from selfmend.training.fused import speed_up_training
 from selfmend.training.loss import back_propagate
@@ -126,36 +124,25 @@ class Trainer:
 
     def save_state(self, file: Path) -> None:
         """All that the remaining steps depend on."""
-        tensors = {
-            f"{part}:{name}": tensor.detach()
+        arrays = {
+            f"{part}:{name}": tensor.numpy(force=True)
             for name, parameter in self._parameters.items()
             for part, tensor in {"weight": parameter, **self._optimiser.state.get(parameter, {})}.items()
         }
-        partial_file = file.with_name(f"{file.name}.partial")
-        try:
-            save_file(tensors, partial_file, {"format": str(_STATE_FORMAT), "steps": json.dumps(self.steps)})
-        except SafetensorError as error:
-            raise SelfmendError(f"Cannot write {partial_file}: {error}") from None
-        os.replace(partial_file, file)
+        save_tensors(file, _STATE_FORMAT, {"steps": json.dumps(self.steps)}, arrays)
 
     def load_state(self, file: Path) -> None:
-        try:
-            with safe_open(file, "pt") as stored:
-                if (found := int(stored.metadata()["format"])) > _STATE_FORMAT:
-                    raise SelfmendError(
-                        f"{file} has format {found}, from a later selfmend. Upgrade to open it."
-                    )
-                for key in stored.keys():  # noqa: SIM118  # it is no mapping
-                    part, name = key.split(":")
-                    parameter = self._parameters[name]
-                    tensor = stored.get_tensor(key).to(parameter.device, copy=True)
-                    if part == "weight":
-                        parameter.data.copy_(tensor)
-                    else:
-                        self._optimiser.state[parameter][part] = tensor
-                self.steps = [(tokens, loss) for tokens, loss in json.loads(stored.metadata()["steps"])]
-        except (SafetensorError, KeyError, TypeError, ValueError):
-            raise SelfmendError(f"{file} is damaged. Delete it to train from the start.") from None
+        damaged = f"{file} is damaged. Delete it to train from the start."
+        with stored_tensors(file, _STATE_FORMAT, damaged) as (header, arrays):
+            for key, array in arrays.items():
+                part, name = key.split(":")
+                parameter = self._parameters[name]
+                tensor = torch.tensor(array, device=parameter.device)
+                if part == "weight":
+                    parameter.data.copy_(tensor)
+                else:
+                    self._optimiser.state[parameter][part] = tensor
+            self.steps = [(tokens, loss) for tokens, loss in json.loads(header["steps"])]
 
     def close(self) -> None:
         del self.model, self._parameters, self._optimiser

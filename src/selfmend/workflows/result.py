@@ -38,11 +38,10 @@ class Result:
 
 def refuse_used(out: Path | None, *other_files: str) -> None:
     """For a page that belongs to no run, and may replace only another such page."""
-    if (
-        out
-        and out.exists()
-        and (out.is_file() or {path.name for path in out.iterdir()} - {*_PAGE_FILES, *other_files})
-    ):
+    if not out or not out.exists():
+        return
+    own = {*_PAGE_FILES, *other_files}
+    if out.is_file() or any(path.name not in own and path.suffix != ".partial" for path in out.iterdir()):
         raise SelfmendError(f"{out} is in use for something else. Give a new or empty folder to --out.")
 
 
