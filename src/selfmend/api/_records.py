@@ -51,6 +51,7 @@ def records(
 ) -> Result:
     """Write each clean example again as a record, with planted errors, checks and corrections."""
     chosen = find_recipe(recipe)
+    chosen.require_no_chain(str(file))
     making = Making(chosen, chosen.default_rate if rate is None else rate, seed, find_rules(rules or ()))
     if not 0 <= making.rate <= 1:
         raise SelfmendError(f"--rate is a share of the steps, from 0 to 1, and not {rate}.")

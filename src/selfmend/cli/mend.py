@@ -25,7 +25,9 @@ def mend(
     eval_split: Annotated[str | None, in_panel(PROBLEMS, "As --split, for --eval.")] = None,
     out: shared.Out = None,
     require: shared.Require = None,
-    recipe: Annotated[str, in_panel(TRAINING, "checked (the default) or insec.")] = "checked",
+    recipe: Annotated[
+        str, in_panel(TRAINING, "checked (the default) or insec, with any options, as in checked+first.")
+    ] = "checked",
     rate: Annotated[
         float | None,
         in_panel(TRAINING, "Share of steps with a planted error. Default: 0.25; 0.15 for insec."),

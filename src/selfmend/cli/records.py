@@ -22,7 +22,9 @@ def records(
         bool, Option("--preview", help="Show a few records by span and loss weight. Needs no --out.")
     ] = False,
     require: shared.Require = None,
-    recipe: Annotated[str, in_panel(_ERRORS, "checked (the default) or insec.")] = "checked",
+    recipe: Annotated[
+        str, in_panel(_ERRORS, "checked (the default) or insec, with any options, as in checked+first.")
+    ] = "checked",
     rate: Annotated[
         float | None, in_panel(_ERRORS, "Share of steps with a planted error. Default: 0.25; 0.15 for insec.")
     ] = None,

@@ -50,6 +50,8 @@ def plan_record(chat: Chat, rate: float, rng: random.Random, rules: Sequence[Rul
 
 def write_record(plan: Plan, recipe: Recipe, rng: random.Random) -> Chat:
     chat, trained = plan.chat, plan.chat.replies
+    recipe.require_no_chain(chat.place)
+    plan.steps = {index: recipe.checkable(steps) for index, steps in plan.steps.items()}
     messages = list(chat.messages)
     spans: list[Span] = []
     errors = []
@@ -64,7 +66,7 @@ def write_record(plan: Plan, recipe: Recipe, rng: random.Random) -> Chat:
                 is_last = number == len(steps) - 1 - (not steps[-1].text)
                 is_answer = is_last and index in plan.open_to_errors
                 writer.write("answer" if is_answer else "step", step.text, gap=step.gap)
-        trace, offset = writer.finish(), len(spans)
+        trace, offset = recipe.weighted(writer.finish(), rng), len(spans)
         messages[index] = replace(messages[index], content=trace.text)
         for span in trace.spans:
             weight = float(span.weight if index in trained else 0)

@@ -6,7 +6,7 @@ from functools import partial
 
 from selfmend.errors import SelfmendError
 from selfmend.tasks.calculations import judge_calculations
-from selfmend.tasks.chains import SMALL, chains, judge_chain
+from selfmend.tasks.chains import SMALL, chains, judge_chain, six_step_chains
 from selfmend.tasks.conversions import conversions, judge_conversion
 from selfmend.tasks.problem import Problem, Split
 from selfmend.tasks.scli5 import scli5_problems
@@ -24,6 +24,7 @@ class Task:
     problems: Callable[[Split, int], list[Problem]]
     judge: Judge
     max_tokens: int  # room for the longest solution with every step checked and corrected
+    six_steps: Callable[[Split, int], list[Problem]] | None = None  # longer than any that is trained on
 
 
 def _scli5(split: Split, seed: int) -> list[Problem]:
@@ -34,8 +35,13 @@ def _scli5(split: Split, seed: int) -> list[Problem]:
 
 TASKS = {
     "conversions": Task(conversions, judge_conversion, max_tokens=160),
-    "chains": Task(chains, judge_chain, max_tokens=768),
-    "chains-small": Task(partial(chains, numbers=SMALL), judge_chain, max_tokens=512),
+    "chains": Task(chains, judge_chain, max_tokens=768, six_steps=six_step_chains),
+    "chains-small": Task(
+        partial(chains, numbers=SMALL),
+        judge_chain,
+        max_tokens=512,
+        six_steps=partial(six_step_chains, numbers=SMALL),
+    ),
     "scli5": Task(_scli5, judge_any_calculation, max_tokens=1024),
 }
 

@@ -13,6 +13,7 @@ _UNFAMILIAR_SIZE = 100
 _UNFAMILIAR_CEILING = 99_999
 _FAMILIAR_MOVES = ("Add", "Subtract", "Multiply by")
 _NEW_MOVES = ("Double it", "Square it")
+_QUOTE = re.compile(r" \('[^']*'\)(?=:)")
 _STEP = re.compile(r"Step (\d+): (\d+) ([-+x]) (\d+) = (-?\d+)\.")
 
 
@@ -35,11 +36,19 @@ def chains(split: Split, seed: int, numbers: Numbers = STANDARD) -> list[Problem
     return problems
 
 
-def _family(split: Split, size: int, numbers: Numbers, rng: random.Random, unfamiliar: bool) -> list[Problem]:
+def six_step_chains(split: Split, seed: int, numbers: Numbers = STANDARD) -> list[Problem]:
+    """As long as the unfamiliar ones, but with familiar operations alone."""
+    rng = random.Random(f"six steps {split} {seed}")
+    return _family(split, _UNFAMILIAR_SIZE, numbers, rng, unfamiliar=False, long=True)
+
+
+def _family(
+    split: Split, size: int, numbers: Numbers, rng: random.Random, unfamiliar: bool, long: bool = False
+) -> list[Problem]:
     problems: dict[str, Problem] = {}
     while len(problems) < size:
         # The length is drawn first: long chains leave the range more often, and would be rarer.
-        length = 6 if unfamiliar else rng.randint(3, 5)
+        length = 6 if unfamiliar or long else rng.randint(3, 5)
         problem = None
         while problem is None or _split_of(problem.question) != split:
             problem = _draw(length, numbers, rng, unfamiliar)
@@ -110,9 +119,10 @@ def _place_values(number: int) -> list[int]:
 
 def judge_chain(problem: Problem, sentence: str) -> bool | None:
     """A numbered step is right if it is the solution's step of that number, so a misread one is wrong."""
+    sentence = _QUOTE.sub("", sentence)  # a quoted instruction is a help, and no part of the working
     written = _STEP.fullmatch(sentence)
     if written is None:
         return judge_calculations(sentence)
     number, left, sign, right, result = written.groups()
     commuted = f"Step {number}: {right} {sign} {left} = {result}." if sign != "-" else sentence
-    return any(step.text in (sentence, commuted) for step in problem.steps)
+    return any(_QUOTE.sub("", step.text) in (sentence, commuted) for step in problem.steps)

@@ -54,6 +54,9 @@ async def run_mend(
     note = notes.append
     training, problems = training_and_evaluation(settings, note)
     settings = _with_recipe_of(training, settings)
+    adapted = find_recipe(settings.recipe).adapted
+    training = [adapted(item) if isinstance(item, Problem) else item for item in training]
+    problems = [adapted(problem) for problem in problems]
     clean = clean_chats(settings, settings.mix, problems, note) if settings.mix else []
     unrelated = (
         unrelated_problems(settings, additions.regression, [*training, *clean], note)
@@ -112,14 +115,14 @@ async def run_mend(
 def _with_recipe_of(training: Sequence[Item], settings: MendSettings) -> MendSettings:
     """A file of records has a recipe already."""
     recipes = {item.record.recipe if isinstance(item, Chat) and item.record else "" for item in training}
-    if len(recipes) == 1 and recipes <= RECIPES.keys():
+    if len(recipes) == 1 and min(recipes).partition("+")[0] in RECIPES:
         return settings.model_copy(update={"recipe": recipes.pop()})
     return settings
 
 
 def _has_teachers_checks(item: Item) -> bool:
     record = item.record if isinstance(item, Chat) else None
-    return bool(record and record.teacher and record.recipe == "checked")
+    return bool(record and record.teacher and record.recipe.startswith("checked"))
 
 
 def _accepted(writer: ExampleWriter, items: Sequence[AnyItem], source: str, note: Note) -> list[AnyItem]:
