@@ -3,12 +3,12 @@
 import asyncio
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
 from selfmend.audit.cost import Purse
 from selfmend.audit.probe import Probe
+from selfmend.audit.replies import SharedReplies
 from selfmend.chat import Message, Reply, Request
 from selfmend.errors import UnanswerableError
 from selfmend.models.protocol import Model
@@ -66,15 +66,8 @@ class Runner:
         self._arm = arm
         self._model = model
         self._asking = asking
-        self._purse = purse
-        stored = [sample for sample in run.samples.entries if sample.arm == arm]
-        self._stored = {(sample.probe, sample.problem, sample.label): sample for sample in stored}
-        self._replies = {sample.request: sample.reply for sample in stored}
-        self._in_flight: dict[Request, asyncio.Event] = {}
-        self._failure: Exception | None = None
-        if purse:
-            for request, reply in self._replies.items():
-                purse.pay(request, reply)
+        self._replies = SharedReplies(run, arm, model, purse)
+        self._stored = {(s.probe, s.problem, s.label): s for s in self._replies.samples}
 
     async def run(self, jobs: Sequence[Job], advance: Callable[[int], None]) -> None:
         """After a failure nothing new is sent, but replies on their way are still stored."""
@@ -84,8 +77,8 @@ class Runner:
         finally:
             for note in self._model.notes if jobs else ():
                 self._run.note(note, self._arm)
-        if self._failure:
-            raise self._failure
+        if self._replies.failure:
+            raise self._replies.failure
 
     async def _work(self, queue: Iterator[Job], advance: Callable[[int], None]) -> None:
         for job in queue:
@@ -97,7 +90,7 @@ class Runner:
             except UnanswerableError as error:
                 left_out = str(error)
             except Exception as error:
-                self._failure = self._failure or error
+                self._replies.failure = self._replies.failure or error
                 return
             self._run.events.append(
                 Event(self._arm, probe.name, problem.id, left_out, () if left_out else tuple(labels))
@@ -118,27 +111,6 @@ class Runner:
         key = (job[0].name, job[1].id, label)
         if key in self._stored and self._stored[key].request == request:
             return self._stored[key].reply
-        reply = await self._reply(request)
+        reply = await self._replies.reply(request)
         self._run.samples.append(Sample(self._arm, *key, request, reply))
         return reply
-
-    async def _reply(self, request: Request) -> Reply:
-        """Probes that make the same request share one reply."""
-        while request in self._in_flight:
-            await self._in_flight[request].wait()
-        if request not in self._replies:
-            self._in_flight[request] = asyncio.Event()
-            try:
-                self._replies[request] = await self._generate(request)
-            finally:
-                self._in_flight.pop(request).set()
-        return self._replies[request]
-
-    async def _generate(self, request: Request) -> Reply:
-        async with self._purse.reserve(request) if self._purse else nullcontext():
-            if self._failure:
-                raise self._failure
-            reply = await self._model.generate(request)
-            if self._purse:
-                self._purse.pay(request, reply)
-            return reply

@@ -9,11 +9,11 @@ from selfmend.agents.episode import AgentTask, Episode
 from selfmend.agents.own_stage import Commands
 from selfmend.agents.plans import Case, Route, draw_cases
 from selfmend.agents.plugins import BUILT_IN, NamedPolicy, find_policy
-from selfmend.agents.replies import SharedReplies
 from selfmend.agents.suite.catalogue import CATALOGUE, WAIT
 from selfmend.agents.suite.tasks import SIZES, suite_tasks
 from selfmend.agents.user_files import PlanLine, check_names, planned_cases, read_plan, read_tasks
 from selfmend.audit.cost import CostLimitReachedError, Purse
+from selfmend.audit.replies import SharedReplies
 from selfmend.errors import SelfmendError
 from selfmend.progress import track
 from selfmend.runs.folder import RunFolder
@@ -68,7 +68,7 @@ async def run_faults(
         player: Player = (
             OwnPlayer(commands, folder, episodes, policies[0], settings.challenge)
             if commands
-            else SuitePlayer(settings, SharedReplies(run, model, purse) if model else None)
+            else SuitePlayer(settings, SharedReplies(run, "", model, purse) if model else None)
         )
         if not cases_of(run):
             store_cases(run, _cases(settings, plan, await player.routes(tasks)))

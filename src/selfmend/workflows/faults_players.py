@@ -11,15 +11,17 @@ from selfmend.agents.episode import AgentTask, Episode, play
 from selfmend.agents.own_stage import Commands, OwnStage
 from selfmend.agents.plans import Case, Route
 from selfmend.agents.plugins import NamedPolicy, find_policy
-from selfmend.agents.replies import SharedReplies
 from selfmend.agents.suite.examples import opening
 from selfmend.agents.suite.scripted import scripted_reply
 from selfmend.agents.suite.stage import Agent, SuiteStage
+from selfmend.audit.replies import SharedReplies
+from selfmend.chat import Reply, Request
 from selfmend.errors import SelfmendError
 from selfmend.progress import track
 from selfmend.runs.journal import Journal
 from selfmend.workflows.faults_settings import FaultsSettings
 from selfmend.workflows.faults_storage import REHEARSAL
+from selfmend.workflows.settings import fingerprint
 
 
 class Player(Protocol):
@@ -45,9 +47,14 @@ class SuitePlayer:
     async def play(self, task: AgentTask, case: Case, policy: NamedPolicy) -> Episode:
         agent = Agent(scripted_reply, (), self.settings.max_tokens, self.settings.max_turns)
         if self.replies:
-            agent = replace(agent, reply=partial(self.replies.reply, task.id), opening=opening())
+            agent = replace(agent, reply=partial(_stored_reply, self.replies, task), opening=opening())
         with closing(SuiteStage(agent, task, case.faults, policy)) as stage:
             return await play(stage, task, case, policy.name, challenge=self.settings.challenge)
+
+
+async def _stored_reply(replies: SharedReplies, task: AgentTask, request: Request) -> Reply:
+    """Policies ask the same until they first differ, and share those replies."""
+    return await replies.stored_reply("faults", task.id, fingerprint(request), request)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from selfmend.repair.conversation import Generate
 from selfmend.repair.upturn import VARIANTS
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.journal import Journal
-from selfmend.runs.sample import Sample
 from selfmend.tasks.problem import Problem
 from selfmend.workflows.settings import Settings, fingerprint
 
@@ -121,7 +120,6 @@ class RepairRunner(Runner):
     def __init__(self, run: RunFolder, model: Model, settings: RepairSettings, purse: Purse | None) -> None:
         super().__init__(run, "", model, settings.asking, purse)
         self._settings = settings
-        self._saved = {sample.request for sample in run.samples.entries}
 
     async def each(self, title: str, stage: str, problems: Sequence[Problem], work: Work) -> None:
         async def run(problem: Problem, _: Ask) -> None:
@@ -132,11 +130,7 @@ class RepairRunner(Runner):
             await self.run([(probe, problem) for problem in problems], advance)
 
     async def _stored_reply(self, stage: str, problem: Problem, request: Request) -> Reply:
-        reply = await self._reply(request)
-        if request not in self._saved:
-            self._saved.add(request)
-            self._run.samples.append(Sample("", stage, problem.id, fingerprint(request), request, reply))
-        return reply
+        return await self._replies.stored_reply(stage, problem.id, fingerprint(request), request)
 
 
 @dataclass(frozen=True)
