@@ -160,6 +160,6 @@ def test_the_first_reply_stands_when_only_the_policys_request_is_too_long():
 
 
 def test_a_head_names_the_extra_that_it_needs(monkeypatch):
-    monkeypatch.setattr("selfmend.workflows.opening.find_spec", lambda _: None)
+    monkeypatch.setattr("selfmend.extras.find_spec", lambda name: name != "torch")
     with pytest.raises(SelfmendError, match=r"\[local\] extra"), served(policy="upturn", head="runs/repair"):
         pass

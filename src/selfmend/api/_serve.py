@@ -3,11 +3,11 @@
 import math
 import sys
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from selfmend.errors import SelfmendError
+from selfmend.extras import require_extra
 from selfmend.repair.catalogue import Options, find_policy
 from selfmend.repair.upturn import VARIANTS
 from selfmend.workflows.explain_steering import with_direction
@@ -44,10 +44,7 @@ def serve(
     dtype: str | None = None,
 ) -> "Server":
     """Run an OpenAI-compatible endpoint until it is interrupted, or with `background` until it is closed."""
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise SelfmendError(
-            "Serving needs the [serve] extra: run pip install '.[serve]' in selfmend's folder."
-        )
+    require_extra("serve", "Serving")
     from selfmend.workflows.serve import start_server
 
     if not 0 <= port <= 65535:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from selfmend.errors import SelfmendError
+from selfmend.extras import missing_extra
 from selfmend.files.limits import check_size
 from selfmend.files.row import Row, listed
 
@@ -78,4 +79,4 @@ def _imported(module: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise SelfmendError(f"{purpose} needs an extra: pip install 'selfmend[hub]'") from error
+        raise missing_extra("hub", purpose) from error

@@ -5,7 +5,6 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 from selfmend.agents.calls import Policy
@@ -15,11 +14,11 @@ from selfmend.agents.plugins import INJECT, find_policy
 from selfmend.agents.toolbox import Toolbox
 from selfmend.agents.user_files import read_plan
 from selfmend.errors import SelfmendError
+from selfmend.extras import require_extra
 
 
 def run_proxy(server: str, out: Path | None, plan: Path | None, policies: Sequence[str]) -> None:
-    if not find_spec("mcp"):
-        raise SelfmendError("--proxy needs the [mcp] extra: run pip install '.[mcp]' in selfmend's folder.")
+    require_extra("mcp", "--proxy")
     if len(policies) > 1 or INJECT in policies:
         raise SelfmendError(f"--proxy applies one --policy, and not {INJECT}, which needs the conversation.")
     injector, policy = _setting(out or os.environ.get(RUN_VARIABLE), plan, policies)

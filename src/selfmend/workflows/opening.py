@@ -2,9 +2,9 @@
 
 import os
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from selfmend.errors import SelfmendError
+from selfmend.extras import require_extra
 from selfmend.models.protocol import Model
 from selfmend.models.steering import Steering
 
@@ -51,10 +51,6 @@ def open_model(name: str, access: Access, thinking: bool | None) -> Model:
 
 
 def prepare_for_torch() -> None:
-    if not all(map(find_spec, ("torch", "transformers", "peft", "accelerate"))):
-        raise SelfmendError(
-            "A local model needs the [local] extra: run pip install '.[local]' in selfmend's folder. "
-            "To audit a served model, add --base-url."
-        )
+    require_extra("local", "A local model", "A served one, with --base-url, does not.")
     # Read when torch is first imported. With long spins, one busy neighbour slows a run tenfold or more.
     os.environ.setdefault("GOMP_SPINCOUNT", "30000")

@@ -4,12 +4,12 @@ import ctypes
 import gc
 import platform
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 import psutil
 import torch
 
 from selfmend.errors import SelfmendError
+from selfmend.extras import require_extra
 from selfmend.models.protocol import IN_FOUR_BITS
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
@@ -42,10 +42,8 @@ class Hardware:
         if dtype not in (None, *_DTYPES, _FOUR_BIT):
             raise SelfmendError(f"Unknown dtype {dtype!r}. Use one of: {', '.join(_DTYPES)}, {_FOUR_BIT}.")
         four_bit = dtype == _FOUR_BIT
-        if four_bit and not find_spec("bitsandbytes"):
-            raise SelfmendError(
-                "--dtype 4bit needs the [qlora] extra: run pip install '.[qlora]' in selfmend's folder."
-            )
+        if four_bit:
+            require_extra("qlora", "--dtype 4bit")
         if four_bit and fsdp:
             raise SelfmendError("--fsdp cannot divide 4-bit weights. Leave out --fsdp or --dtype 4bit.")
         if micro_batch_tokens is not None and micro_batch_tokens < 1:
