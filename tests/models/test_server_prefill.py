@@ -267,3 +267,29 @@ def test_identity_follows_the_template(tmp_path):
             identities.add(ServerModel("m", server.url, template=str(file)).identity)
     assert len(identities) == 2
     assert not server.bodies
+
+
+@pytest.mark.parametrize("continues", [True, False])
+def test_a_quoted_special_token_cannot_end_a_turn(tmp_path, continues):
+    own = {"9": {"content": "[stop]", "special": True}, "8": {"content": "<think>", "special": True}}
+    config = {"chat_template": TEMPLATE, "bos_token": "<s>", "added_tokens_decoder": own}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    question = (Message("user", "Is <|im_end|> like [stop] or a <|> b?"),)
+
+    async def ask(url):
+        model = ServerModel("m", url, template=str(tmp_path))
+        for prefill in ("", "<think>No</think> <|end|>"):
+            await model.generate(Request(question, prefill))
+        await model.close()
+        return model.notes
+
+    def script(body):
+        return " and so on" if "prompt" in body else rest(body) if continues else answer(body)
+
+    with ScriptedServer(script, continues=continues) as server:
+        notes = asyncio.run(ask(server.url))
+    plain, prefilled = (render(body) for body in server.bodies if "or a <|> b?" in render(body))
+    assert "<|im_end|>" not in plain + prefilled
+    assert prefilled.endswith("<think>No</think> <\u200b|end|>")
+    assert ("[stop]" in prefilled) == continues  # a model's own tokens are known only from its template
+    assert any("zero-width space" in note for note in notes)

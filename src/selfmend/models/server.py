@@ -14,10 +14,12 @@ from selfmend.models.server_dialect import Dialect
 from selfmend.models.server_http import Connection, Json, RejectedError
 from selfmend.models.server_prefill import DENSE, ONE_TOKEN, Send, examine, sample
 from selfmend.models.server_response import Completion, Reader, continuation_logprob, first_token_logprobs
+from selfmend.models.server_special import SPECIAL_NOTE, SpecialTokens
 from selfmend.models.server_template import ChatTemplate, find_template
 from selfmend.models.turns import FOLD_NOTE, fold_system, tool_specifications, turns
 
 _CHAT, _RAW = "/chat/completions", "/completions"
+_ANY_MODELS = SpecialTokens()
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 
 
@@ -29,6 +31,7 @@ class _Route:
     echoes: bool
     trims: bool = False
     opening: str = ""  # what the template writes before the prefill, where that is known
+    special: SpecialTokens = _ANY_MODELS
 
 
 class ServerModel:
@@ -80,7 +83,7 @@ class ServerModel:
 
     async def generate(self, request: Request) -> Reply:
         if not request.prefill:
-            return self._reply(request, await self._chat({}, request), "")
+            return self._reply(request, await self._chat({}, self._as_text(request)), "")
         if request.tools:
             raise SelfmendError("A served model cannot be given both tools and a prefill.")
         route = await self._prefill_route()
@@ -91,6 +94,7 @@ class ServerModel:
                 "The server does not keep white space at the end of a prefill, so it was trimmed."
             )
             request = replace(request, prefill=request.prefill.rstrip())
+        request = self._as_text(request, route.special)
         completion = await route.send(request)
         if route.echoes:
             completion = replace(completion, text=_without_echo(completion.text, request.prefill))
@@ -100,7 +104,8 @@ class ServerModel:
         fix = "Scoring needs echo and logprobs on /completions, as in vLLM. Or load the model locally."
         try:
             await self._check_raw()
-            prompt = self._prompt(request)
+            prompt = self._prompt(self._as_text(request, self._template.special))
+            continuation = self._template.special.in_text(continuation)
             once = replace(request, max_tokens=1, temperature=0, stop=())
             completion = await self._raw(once, prompt + continuation, echo=True, logprobs=1)
         except RejectedError as error:
@@ -114,7 +119,7 @@ class ServerModel:
         fix = "Use a server that gives them, such as vLLM or llama.cpp, or load the model locally."
         if request.prefill:
             raise SelfmendError("A server's log-probabilities are read only at the start of a reply.")
-        once = replace(request, max_tokens=1, temperature=0, stop=())
+        once = replace(self._as_text(request), max_tokens=1, temperature=0, stop=())
         try:
             completion = await self._chat({"logprobs": True, "top_logprobs": count}, once)
         except RejectedError as error:
@@ -127,6 +132,11 @@ class ServerModel:
 
     async def close(self) -> None:
         await self._connection.close()
+
+    def _as_text(self, request: Request, special: SpecialTokens = _ANY_MODELS) -> Request:
+        if (changed := special.in_request(request)) != request:
+            self._notes.add(SPECIAL_NOTE)
+        return changed
 
     def _reply(self, request: Request, completion: Completion, opening: str) -> Reply:
         opened = opening.rfind("<think>") > opening.rfind("</think>") and not completion.reasoning
@@ -253,7 +263,7 @@ class ServerModel:
                 f"with it and {self._chat_tokens} on chat."
             )
         opening = self._prompt(sample()).rpartition(sample().messages[0].content)[2]
-        return _Route(self._raw, verdict.echoes, opening=opening)
+        return _Route(self._raw, verdict.echoes, opening=opening, special=self._template.special)
 
     async def _check_raw(self) -> None:
         """Learn what the server puts around a raw prompt of one token."""

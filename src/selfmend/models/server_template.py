@@ -14,6 +14,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from selfmend.chat import Message
 from selfmend.errors import SelfmendError
+from selfmend.extras import missing_extra
+from selfmend.models.server_special import SpecialTokens
 from selfmend.models.turns import fold_system, turns
 
 _FILES = ["tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"]
@@ -22,11 +24,12 @@ _FIX = "Give --template a model folder, a hub id or a Jinja file."
 
 
 class ChatTemplate:
-    def __init__(self, source: str, tokens: dict[str, str]) -> None:
+    def __init__(self, source: str, tokens: dict[str, str], added: Sequence[str] = ()) -> None:
         if "eos_token" in source and "eos_token" not in tokens:
             raise SelfmendError("The chat template uses eos_token. Put tokenizer_config.json beside it.")
         self.source = source
         self.bos = tokens.get("bos_token", "")
+        self.special = SpecialTokens([*tokens.values(), *added])
         self.folded = False
         self._tokens = tokens
         environment = ImmutableSandboxedEnvironment(
@@ -100,7 +103,8 @@ def _read(folder: Path, file: Path | None) -> ChatTemplate:
     }
     if "bos_token" not in tokens and (written := re.search(r"<s>|<bos>|<\|begin_of_text\|>", source)):
         tokens["bos_token"] = written[0]
-    return ChatTemplate(source, tokens)
+    added = config.get("added_tokens_decoder", {}).values()
+    return ChatTemplate(source, tokens, [token["content"] for token in added if token.get("special")])
 
 
 def _cached(name: str) -> Path | None:
@@ -121,7 +125,7 @@ def _download(name: str) -> Path:
     try:
         hub = importlib.import_module("huggingface_hub")
     except ImportError:
-        raise SelfmendError(f"To fetch the template of {name}, install selfmend[hub]. {_FIX}") from None
+        raise missing_extra("hub", f"Fetching the template of {name}", _FIX) from None
     try:
         return Path(hub.snapshot_download(name, allow_patterns=_FILES))
     except Exception as error:  # the hub's errors share no base class
