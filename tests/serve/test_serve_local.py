@@ -1,5 +1,7 @@
 import socket
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import openai
@@ -128,7 +130,7 @@ def test_a_client_that_hangs_up_ends_its_generation(client, monkeypatch, stream)
         assert started.wait(30)
     wait_for_requests(client, 0)
     (generation,) = generations
-    assert generation.finished
+    assert any(generation.finished or time.sleep(0.01) for _ in range(3000))  # on the model's own thread
     assert len(generation.tokens) < 1024
 
 
@@ -143,3 +145,19 @@ def test_a_saved_direction_steers_the_replies(client, tiny_model, tmp_path):
         with served(tiny_model(), max_tokens=8, steer=file) as steered:
             same.append(create(steered).choices == create(client).choices)
     assert same == [True, False]
+
+
+def test_the_server_answers_while_the_model_is_in_a_pass(scripted):
+    entered, released = threading.Event(), threading.Event()
+
+    def slow_pass(_):
+        entered.set()
+        return "Released." if released.wait(30) else "The server was held up."
+
+    with served() as client, ThreadPoolExecutor(1) as pool:
+        scripted.script = slow_pass
+        reply = pool.submit(create, client)
+        assert entered.wait(30)
+        wait_for_requests(client, 1)
+        released.set()
+        assert reply.result().choices[0].message.content == "Released."

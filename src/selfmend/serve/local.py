@@ -7,10 +7,9 @@ import uuid
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import cast
 
 from selfmend.chat import Reply, Request
-from selfmend.models.protocol import Model, Streams
+from selfmend.serve.threaded import Threaded
 from selfmend.serve.translation import DEFAULT_MAX_TOKENS, Asked, choice_of
 from selfmend.serve.wire import ApiError, Json, all_of, chunk_of, chunks_of, refuse, usage_of
 
@@ -41,7 +40,7 @@ _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
 class Local:
-    def __init__(self, name: str, model: Model, *, max_tokens: int | None, thinking: bool) -> None:
+    def __init__(self, name: str, model: Threaded, *, max_tokens: int | None, thinking: bool) -> None:
         self._model = model
         self._name = name
         self._max_tokens = max_tokens or DEFAULT_MAX_TOKENS
@@ -60,14 +59,12 @@ class Local:
         return await self._complete(body, [request])
 
     async def stream(self, body: Json) -> AsyncGenerator[Json, None]:
-        if body.get("n") not in (None, 1) or not isinstance(self._model, Streams):
+        if body.get("n") not in (None, 1):
             for chunk in chunks_of(await self.complete(body), body):
                 yield chunk
             return
         head, sent = self._head(), 0
-        async with aclosing(
-            cast(AsyncGenerator[str | Reply, None], self._model.stream(self.request(body)))
-        ) as pieces:
+        async with aclosing(self._model.stream(self.request(body))) as pieces:
             async for piece in pieces:
                 if isinstance(piece, str):
                     delta = {"content": piece} if sent else {"role": "assistant", "content": piece}

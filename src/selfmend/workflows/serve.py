@@ -8,6 +8,7 @@ from selfmend.serve.hosting import Server
 from selfmend.serve.local import Local
 from selfmend.serve.relay import Relay
 from selfmend.serve.repairing import Repairing
+from selfmend.serve.threaded import Threaded
 from selfmend.serve.upstream import Continuer, Upstream
 from selfmend.serve.wire import Backend
 from selfmend.workflows.opening import Access, open_model
@@ -28,8 +29,12 @@ def start_server(
     async def open_backend() -> Backend:
         if access.base_url:
             return await _relayed(name, access.base_url, access, policy, max_tokens)
-        model = open_model(name, access, thinking)
-        await model.generate(Request((Message("user", "Hello."),), max_tokens=1))  # this loads the weights
+        model = Threaded(open_model(name, access, thinking))
+        try:
+            await model.generate(Request((Message("user", "Hello."),), max_tokens=1))  # loads the weights
+        except SelfmendError:
+            await model.close()
+            raise
         local = Local(name, model, max_tokens=max_tokens, thinking=bool(thinking))
         return local if policy.name == "none" else Repairing(local, policy)
 
