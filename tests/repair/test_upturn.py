@@ -17,6 +17,7 @@ from selfmend import api
 from selfmend.chat import Message, Request
 from selfmend.models.scripted import ScriptedModel
 from selfmend.repair.catalogue import Options, find_policy
+from selfmend.repair.encoder import Encoder
 from selfmend.repair.head import Head
 from selfmend.repair.upturn import INSTRUCTION
 
@@ -192,3 +193,12 @@ def test_a_head_refuses_another_encoder_a_later_format_and_damage(tmp_path, trai
     for name in ("foreign", "nan", "cut", "absent"):
         with pytest.raises(api.SelfmendError, match="missing, damaged or not an UPTURN head"):
             Head.load(tmp_path / name)
+
+
+def test_the_encoder_follows_dtype(tiny_model):
+    whole, rounded = (
+        Encoder(tiny_model(), "cpu", dtype).read("What is 2 + 2?", "It is 4.").whole
+        for dtype in ("float32", "4bit")
+    )
+    assert not torch.allclose(whole, rounded, atol=1e-3)
+    assert torch.cosine_similarity(whole, rounded, dim=0) > 0.8

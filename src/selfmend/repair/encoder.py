@@ -68,4 +68,5 @@ class Encoder:
 
     @cached_property
     def _model(self) -> Any:
-        return self._checkpoint.load_merged(self._hardware.device, self._hardware.dtype).base_model
+        hardware = self._hardware
+        return self._checkpoint.load_merged(hardware.device, hardware.dtype, hardware.four_bit).base_model
