@@ -11,6 +11,7 @@ import pytest
 from scripted_server import ScriptedServer, completion
 
 from selfmend import api
+from selfmend.agents.scripts import scripts_in
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-agent.md").read_text(encoding="utf-8")
 AGENT, CHECK, POLICY = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
@@ -93,8 +94,9 @@ def test_faults_are_drawn_from_a_rehearsal_and_a_finished_run_starts_nothing(own
     first = api.faults(**own | {"repeats": 2})
     cases = map(json.loads, Path("run/cases.jsonl").read_text().splitlines())
     assert {fault["tool"] for case in cases for fault in case["faults"]} >= {"pay"}
-    Path("agent.py").unlink()
+    Path("prompts").unlink()
     assert api.faults(**own | {"repeats": 2}).metrics == first.metrics
+    assert not Path("prompts").exists()
 
 
 def test_a_baseline_that_breaks_inside_the_agent_stops_the_run(own):
@@ -137,3 +139,30 @@ def test_a_bad_file_of_tasks_is_refused(own, text, message):
     Path("tasks.csv").write_text(text)
     with pytest.raises(api.SelfmendError, match=message):
         api.faults(**own)
+
+
+def test_an_edited_agent_is_another_run(own):
+    api.faults(**own)
+    Path("agent.py").write_text(FORGETFUL + "# edited\n")
+    with pytest.raises(api.SelfmendError, match="the scripts that --agent, --reset and --check name"):
+        api.faults(**own)
+    config = json.loads(Path("run/config.json").read_text())
+    del config["scripts_hash"]
+    Path("run/config.json").write_text(json.dumps(config))
+    assert api.faults(**own).complete
+
+
+@pytest.mark.parametrize(
+    ("command", "scripts"),
+    [
+        ("KEY=a/b python3.11 -u 'my agent.py' made.py < ledger", ["my agent.py"]),
+        ("rm -f made.py; ./start && uv run -m bot | cat made.py", ["start", "bot/core.py"]),
+        (".venv/bin/python -m missing", []),
+    ],
+)
+def test_only_what_a_command_runs_is_watched(tmp_path, monkeypatch, command, scripts):
+    monkeypatch.chdir(tmp_path)
+    for name in ("my agent.py", "made.py", "ledger", "start", "bot/core.py", ".venv/bin/python"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+    assert list(scripts_in(command)) == list(map(Path, scripts))

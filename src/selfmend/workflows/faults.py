@@ -1,6 +1,7 @@
 """Run each policy on the same tasks, under the same faults."""
 
 import asyncio
+import hashlib
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
@@ -9,6 +10,7 @@ from selfmend.agents.episode import AgentTask, Episode
 from selfmend.agents.own_stage import Commands
 from selfmend.agents.plans import Case, Route, draw_cases
 from selfmend.agents.plugins import BUILT_IN, NamedPolicy, find_policy
+from selfmend.agents.scripts import scripts_in
 from selfmend.agents.suite.catalogue import CATALOGUE, WAIT
 from selfmend.agents.suite.tasks import SIZES, suite_tasks
 from selfmend.agents.user_files import PlanLine, check_names, planned_cases, read_plan, read_tasks
@@ -62,6 +64,7 @@ async def run_faults(
             # A command may hold a key, so it is not stored.
             "commands_hash": commands and fingerprint([commands.agent, commands.reset, commands.check]),
         }
+        config |= _scripts(commands, out) if commands else {}
         folder = Path(out) if out else Path("runs", f"faults-{fingerprint(config)[:6]}")
         run = stack.enter_context(RunFolder.start(folder, config, tasks, settings.flags()))
         episodes = stack.enter_context(closing(episodes_of(run)))
@@ -81,6 +84,19 @@ async def run_faults(
             for note in model.notes if model and jobs else ():
                 run.note(note)
         return publish_faults(run)
+
+
+def _scripts(commands: Commands, out: str | Path | None) -> dict[str, str]:
+    """An edited agent is another agent. A run that was begun without this fingerprint goes on without it."""
+    if (
+        out
+        and Path(out, "episodes.jsonl").exists()
+        and "scripts_hash" not in RunFolder.read(Path(out)).config
+    ):
+        return {}
+    paths = [path for each in (commands.agent, commands.reset, commands.check) for path in scripts_in(each)]
+    digests = [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
+    return {"scripts_hash": fingerprint(digests)}
 
 
 def _tasks(settings: FaultsSettings, plan: list[PlanLine] | None) -> list[AgentTask]:

@@ -23,6 +23,7 @@ _FLAGS: dict[str, str | None] = {
     "problems_hash": "the fingerprint of the tasks",
     "plan_hash": "the fingerprint of --plan",
     "commands_hash": "the fingerprint of --agent, --reset and --check",
+    "scripts_hash": "the fingerprint of the scripts that --agent, --reset and --check name",
 }
 
 
