@@ -1,8 +1,11 @@
+import json
 import os
 import sys
 
 import pytest
 from hypothesis import settings
+
+from selfmend.cli.metric_names import check_metric_name
 
 os.environ.setdefault("GOMP_SPINCOUNT", "30000")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -39,3 +42,18 @@ def command(monkeypatch, capsys):
         return stopped.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def every_metric_can_be_required(request):
+    """Any run that a test leaves shows whether cli/metric_names.py lacks a name."""
+    folder = request.getfixturevalue("tmp_path") if "tmp_path" in request.fixturenames else None
+    yield
+    for summary in folder.rglob("summary.json") if folder else ():
+        try:
+            config = json.loads(summary.with_name("config.json").read_text(encoding="utf-8"))
+            command, names = config["command"], json.loads(summary.read_text(encoding="utf-8"))["metrics"]
+        except (OSError, ValueError, KeyError, TypeError):
+            continue  # a page that belongs to no run, or a folder that was damaged on purpose
+        for name in names:
+            check_metric_name(name, command, config)

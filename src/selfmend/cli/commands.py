@@ -1,11 +1,14 @@
 """Each command passes its flags to the function of the same name in `selfmend.api`."""
 
+from typing import Annotated
+
 import typer
 
 from selfmend.cli.audit import audit
 from selfmend.cli.explain import explain
 from selfmend.cli.export import export
 from selfmend.cli.faults import faults
+from selfmend.cli.helping import Commands
 from selfmend.cli.lint import lint
 from selfmend.cli.mend import mend
 from selfmend.cli.records import records
@@ -14,23 +17,36 @@ from selfmend.cli.serve import serve
 from selfmend.cli.stored import compare, grade, report, strip
 from selfmend.cli.train import train
 
-app = typer.Typer(
-    help="Find out whether a language model fixes its own mistakes, and teach it to.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # they can print local variables, keys among them
-)
-app.command()(mend)
-app.command()(audit)
-app.command()(records)
-app.command()(lint)
-app.command()(export)
-app.command()(train)
-app.command()(repair)
-app.command()(serve)
-app.command()(faults)
-app.add_typer(explain, name="explain")
-app.command()(report)
-app.command()(compare)
-app.command()(grade)
-app.command()(strip)
+app = Commands("Find out whether a language model fixes its own mistakes, and teach it to.")
+_MEASURE, _TEACH, _RUN_TIME, _STORED = "Measure", "Teach", "At run time", "Without a model"
+app.command(rich_help_panel=_MEASURE)(audit)
+app.add_typer(explain, name="explain", rich_help_panel=_MEASURE)
+app.command(rich_help_panel=_TEACH)(mend)
+app.command(rich_help_panel=_TEACH)(records)
+app.command(rich_help_panel=_TEACH)(lint)
+app.command(rich_help_panel=_TEACH)(train)
+app.command(rich_help_panel=_TEACH)(export)
+app.command(rich_help_panel=_RUN_TIME)(repair)
+app.command(rich_help_panel=_RUN_TIME)(serve)
+app.command(rich_help_panel=_RUN_TIME)(faults)
+app.command(rich_help_panel=_STORED)(report)
+app.command(rich_help_panel=_STORED)(compare)
+app.command(rich_help_panel=_STORED)(grade)
+app.command(rich_help_panel=_STORED)(strip)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"selfmend {version('selfmend')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass

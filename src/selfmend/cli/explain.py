@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from selfmend.cli import options as shared
+from selfmend.cli.helping import Commands
 from selfmend.cli.options import PROBLEMS, REPLIES, SERVER, in_panel
 from selfmend.cli.running import run_command
 
-explain = typer.Typer(help="Show why a model caves, or misses its own errors.", no_args_is_help=True)
+explain = Commands("Show why a model caves, or misses its own errors.")
 
 _METHOD = "Method"
 Run = Annotated[

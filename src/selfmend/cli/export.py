@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from selfmend.cli import options as shared
+from selfmend.cli.running import run_command
 
 
 def export(
@@ -25,7 +26,4 @@ def export(
     skip_bad_rows: shared.SkipBadRows = False,
 ) -> None:
     """Write records for another trainer, or a merged model with a model card."""
-    flags = dict(locals())
-    from selfmend import api
-
-    api.export(**flags).show()
+    run_command("export", locals())

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from selfmend.cli import options as shared
+from selfmend.cli.running import run_command
 
 
 def lint(
@@ -27,12 +28,5 @@ def lint(
     skip_bad_rows: shared.SkipBadRows = False,
 ) -> None:
     """Say what a training file will teach about correction. Exits with 1 if it has a trap."""
-    flags = dict(locals())
-    from selfmend import api
-
-    result = api.lint(**flags)
-    result.show()
-    if result.folder:
-        print(f"Report: {result.folder / 'report.html'}")
-    if result.metrics["traps"].value:
+    if run_command("lint", locals()).metrics["traps"].value:
         raise Exit(1)

@@ -41,9 +41,7 @@ def records(
         in_panel(_ERRORS, "A local or served model that writes errors where no rule can.", metavar="MODEL"),
     ] = None,
     seed: shared.Seed = 0,
-    skip_bad_rows: Annotated[
-        bool, in_panel(PROBLEMS, "Count a bad row and go on, rather than stop.", "--skip-bad-rows")
-    ] = False,
+    skip_bad_rows: shared.SkipBadRows = False,
     split: shared.Split = None,
     question_column: shared.QuestionColumn = None,
     answer_column: Annotated[

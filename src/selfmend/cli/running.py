@@ -1,25 +1,26 @@
 """Call a command's function in `selfmend.api`, show its result and check --require."""
 
-import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from selfmend.cli.gate import Requirement
+if TYPE_CHECKING:
+    from selfmend.api import Result
 
 
-def run_command(command: str, flags: dict[str, Any]) -> None:
+def run_command(command: str, flags: dict[str, Any]) -> "Result":
+    from selfmend.cli.gate import Requirement
+    from selfmend.cli.metric_names import check_metric_name
+
+    requirements = [Requirement.parse(text) for text in flags.pop("require", None) or ()]
+    for requirement in requirements:
+        check_metric_name(requirement.metric, command, flags)
     from selfmend import api
 
-    requirements = [Requirement.parse(text) for text in flags.pop("require") or ()]
-    result: api.Result = getattr(api, command)(**flags)
-    if os.environ.get("RANK", "0") != "0" and command == "train":  # the first process speaks for all
-        return
+    result: Result = getattr(api, command)(**flags)
     result.show()
-    if result.folder:
-        print(f"Report: {result.folder / 'report.html'}")
     if flags.get("dry_run"):
-        return
+        return result
     if requirements and not result.complete:
         print("Not met: an unfinished run meets no requirement.")
         raise typer.Exit(1)
@@ -28,3 +29,4 @@ def run_command(command: str, flags: dict[str, Any]) -> None:
         print(line)
     if not all(holds for holds, _ in checks):
         raise typer.Exit(1)
+    return result

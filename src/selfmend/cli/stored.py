@@ -23,7 +23,7 @@ def compare(
     require: shared.Require = None,
     run_code: shared.RunCode = False,
 ) -> None:
-    """Show paired differences between two runs, and the problems that changed."""
+    """Show paired differences between two runs of audit or mend, and the problems that changed."""
     run_command("compare", locals())
 
 

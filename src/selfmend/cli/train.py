@@ -1,5 +1,6 @@
 """The flags of `selfmend train`."""
 
+import os
 from typing import Annotated
 
 from selfmend.cli import options as shared
@@ -37,4 +38,6 @@ def train(
     ] = False,
 ) -> None:
     """Train a LoRA adapter on records, or on plain examples as they are."""
+    if os.environ.get("RANK", "0") != "0":  # under a launcher, only the first process has a result
+        require = None
     run_command("train", locals())

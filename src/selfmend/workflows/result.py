@@ -34,6 +34,8 @@ class Result:
     def show(self) -> None:
         """Print the verdict, the main figures and the notes."""
         print_summary(self._report, Console())
+        if self.folder:
+            print(f"Report: {self.folder / 'report.html'}")
 
 
 def refuse_used(out: Path | None, *other_files: str) -> None:
