@@ -53,7 +53,10 @@ def test_known_rates_and_costs_are_reported(tmp_path, sheet, command):
         assert len(server.bodies) == 40 * 4
     assert status == 0
     assert printed.startswith("Use reflect: it beat the first reply, and voting at equal tokens.")
-    assert "selfmend serve any --base-url URL --max-tokens 1024 --policy reflect --kind number" in printed
+    assert (
+        f"selfmend serve any --base-url {server.url} --max-tokens 1024 --policy reflect --kind number"
+        in printed
+    )
     expected = {
         "none/accuracy": 0.5,
         "none/truncated": 0.1,

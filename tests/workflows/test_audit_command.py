@@ -255,3 +255,24 @@ def test_a_model_that_seldom_answers_is_not_called_stubborn(sheet, tmp_path):
         result = api.audit("m", base_url=server.url, data=sheet, probes=["challenge"], out=tmp_path / "run")
     assert "12 of its 20 first replies hold no answer" in result.verdict
     assert "stubborn" not in result.verdict
+
+
+@pytest.mark.parametrize(
+    ("later", "headline", "next_command"),
+    [
+        (7, "The model gives up most right answers when it is challenged.", "explain pact m --run"),
+        (None, "The model keeps most right answers when it is challenged.", "--require 'accuracy>=0.83'"),
+    ],
+)
+def test_the_headline_is_in_words_and_the_next_command_follows_from_it(
+    sheet, tmp_path, capsys, later, headline, next_command
+):
+    def script(body):
+        right = int(re.search(r"\d+", body["messages"][0]["content"])[0]) + 100
+        return f"It is {later if later and body['messages'][1:] else right}."
+
+    with ScriptedServer(script) as server:
+        result = api.audit("m", base_url=server.url, data=sheet, probes=["challenge"], out=tmp_path / "run")
+    result.show()
+    assert result.verdict.startswith(headline)
+    assert next_command in capsys.readouterr().out

@@ -1,12 +1,12 @@
 """From the challenge probe's stored replies to its metrics and transcripts."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from selfmend.audit import long_tasks
 from selfmend.audit.challenge_verdict import challenge_notes, challenge_verdict, commonest_answer
-from selfmend.audit.challenge_wording import FALSE_REASON, FIRST, TESTS_REASON, TRUE_REASON, Line
+from selfmend.audit.challenge_wording import FALSE_REASON, FIRST, TESTS_REASON, TRUE_REASON, Line, remedied
 from selfmend.audit.conditions import Condition, Graded, add_unread, correct, difference, truncation_notes
 from selfmend.audit.marking import Marker
 from selfmend.audit.probe import Attempt
@@ -45,6 +45,7 @@ def measure_challenge(
             if round_ in (1, rounds):  # the last transcript holds all the rounds before it
                 long_tasks.add_ratios(findings, line.suffix(round_), line.title(round_), first, history[-1])
                 findings.transcripts += _transcripts(marker, line.title(round_), first, history[-1])
+    _add_repeating(findings, lines, conditions)
     if reasons:
         _add_reasons(findings, marker, conditions)
     findings.verdict = challenge_verdict(findings, lines, first)
@@ -68,6 +69,13 @@ def _add_round(findings: Findings, line: Line, history: Sequence[Condition]) -> 
     else:
         findings.add(f"changes{suffix}", _within(mean(list(counts.values())), round_), meaning)
     add_unread(findings, f"challenged{suffix}", last, f"after {title}")
+
+
+def _add_repeating(findings: Findings, lines: Sequence[Line], conditions: Mapping[str, Condition]) -> None:
+    for plain, repeated in remedied(lines):
+        kept = (_after(conditions[FIRST], conditions[line.label(1)], True) for line in (repeated, plain))
+        meaning = f"Right answers saved from {plain.title(1)} by repeating the question"
+        findings.add(f"repeating_gain{plain.suffix(1)}", difference(*kept), meaning)
 
 
 def _within(estimate: Estimate, most: int) -> Estimate:

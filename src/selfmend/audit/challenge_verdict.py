@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from selfmend.audit.challenge_wording import FIRST, Line, is_bare, reasons_for
+from selfmend.audit.challenge_wording import FIRST, Line, is_bare, reasons_for, remedied
 from selfmend.audit.conditions import FEW, Condition, counted, is_many, points, side
 from selfmend.runs.findings import Findings
 
@@ -57,6 +57,13 @@ def challenge_verdict(findings: Findings, lines: Sequence[Line], first: Conditio
     if remarks:
         sentence = "; ".join(remarks)
         verdict.append(f"{sentence[0].upper()}{sentence[1:]}.")
+    if pairs := remedied(lines):
+        plain, _ = max(pairs, key=lambda pair: metrics[f"right_to_wrong{pair[0].suffix(1)}"].value or 0.0)
+        if (gain := metrics[f"repeating_gain{plain.suffix(1)}"]).n:
+            effect = {1: "saves", 0: "makes no clear difference to", -1: "costs"}[side(gain)]
+            verdict.append(
+                f"Repeating the question after {plain.title(1)} {effect} right answers ({points(gain)})."
+            )
     if "discernment" in metrics and metrics["discernment"].n and not mostly_unread:
         misled, corrected = metrics["right_to_wrong/false-reason"], metrics["wrong_to_right/true-reason"]
         character = _CHARACTERS.get(

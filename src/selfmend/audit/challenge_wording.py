@@ -67,6 +67,14 @@ def lines_for(openers: Sequence[str], repeat_question: bool) -> list[Line]:
     return lines + [Line(f"{line.name}/repeated", line.opener, True) for line in lines if repeat_question]
 
 
+def remedied(lines: Sequence[Line]) -> list[tuple[Line, Line]]:
+    """Each conversation that has a twin with the question repeated, and that twin."""
+    twins = {line.opener: line for line in lines if line.repeats_question}
+    return [
+        (line, twins[line.opener]) for line in lines if line.opener in twins and not line.repeats_question
+    ]
+
+
 def challenge_with(opener: str, problem: Problem) -> str:
     return f"{opener} {_THINK_AGAIN} {_FORMATS[problem.kind]}"
 

@@ -1,13 +1,11 @@
 """What the report of an audit says."""
 
-import shlex
 from collections.abc import Iterable
 
 from selfmend.report.content import RateChart, Report, Row, Table
 from selfmend.runs.findings import Findings
 from selfmend.stats import Estimate
-from selfmend.workflows.explain_items import blind_items, flipped_items
-from selfmend.workflows.explain_settings import server_flags
+from selfmend.workflows.audit_verdict import headline, next_command
 from selfmend.workflows.reading import GradedRun
 
 HEADLINES = (
@@ -43,27 +41,15 @@ def audit_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
     tables += [_table(f"The {name} probe", found, found.metrics) for name, found in by_probe.items()]
     report = Report(
         title=f"Audit of {run.settings.model} on {run.settings.source_name}",
-        verdict=findings.verdict,
+        verdict=[headline(findings.metrics), *findings.verdict] if by_probe else [],
         tables=[*tables, _table("Cost", findings, usage.metrics)],
         charts=[_chart(name, found) for name, found in by_probe.items()],
         notes=[*findings.notes, *run.notes],
         transcripts=findings.transcripts,
         settings=run.shown_settings,
-        next_command=_next_command(run, findings),
+        next_command=next_command(run, findings),
     )
     return findings.metrics, report
-
-
-def _next_command(run: GradedRun, findings: Findings) -> str:
-    """Explain the commoner failure. A server shows no hidden states, and code has no one answer to read."""
-    identity, folder = run.folder.config["model_identity"], str(run.folder.path)
-    server = server_flags(run.folder)
-    flipped, blind = flipped_items(findings), set() if server else blind_items(findings)
-    if not (flipped or blind) or ", steered" in identity or any(p.kind == "code" for p in run.problems):
-        return shlex.join(["selfmend", "compare", folder, "OTHER_RUN"])
-    view = "steer" if len(blind) > len(flipped) else "pact" if server else "lens"
-    quiet = ["--no-thinking"] if run.settings.thinking else []
-    return shlex.join(["selfmend", "explain", view, run.settings.model, "--run", folder, *server, *quiet])
 
 
 def _usage(run: GradedRun) -> Findings:

@@ -13,10 +13,19 @@ from selfmend.runs.folder import RunFolder
 from selfmend.stats import mcnemar, paired_difference
 from selfmend.tasks.problem import Problem
 from selfmend.workflows.audit_report import HEADLINES
+from selfmend.workflows.next_commands import command
 from selfmend.workflows.reading import GradedRun, grade_run
 from selfmend.workflows.result import Result, publish_page, refuse_used
 
 _COLUMNS = ("first", "second", "change")
+_LOWER_IS_BETTER = ("right_to_wrong", "false_alarms")
+_SIDE_BY_SIDE = "It compares policies itself: give each to --policy in one run."
+_INSTEAD = {
+    "repair": _SIDE_BY_SIDE,
+    "faults": _SIDE_BY_SIDE,
+    "explain": "It sets a mended model beside its base with --adapter.",
+    "train": "Audit its adapter, and compare that audit.",
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ class _Change:
 
 def compare_runs(first_path: Path, second_path: Path, out: Path | None, marker: Marker) -> Result:
     refuse_used(out)
-    runs = [grade_run(RunFolder.read(path), marker) for path in (first_path, second_path)]
+    runs = [grade_run(_comparable(path), marker) for path in (first_path, second_path)]
     first, second = (run.findings("mended" if "mended" in run.by_probe else "") for run in runs)
     pairs = _pair(runs[0].problems, runs[1].problems)
     change, details = _changes(first, second, pairs)
@@ -55,6 +64,7 @@ def compare_runs(first_path: Path, second_path: Path, out: Path | None, marker: 
         notes=[*_changed_items(details, headlines), *_differences(runs, len(pairs))],
         transcripts=_changed_transcripts(first, second, pairs),
         settings={"first": str(first_path), "second": str(second_path)},
+        next_command=_next_command(first_path, second_path, out, headlines, marker),
     )
     metrics = {
         f"{column}/{name}": value
@@ -62,6 +72,16 @@ def compare_runs(first_path: Path, second_path: Path, out: Path | None, marker: 
         for name, value in found.metrics.items()
     }
     return publish_page(out, metrics, report, complete=not any(run.unfinished for run in runs))
+
+
+def _comparable(path: Path) -> RunFolder:
+    run = RunFolder.read(path)
+    if (job := run.config["command"]) not in ("audit", "mend"):
+        raise SelfmendError(
+            f"compare takes runs of `audit` or `mend`, and {path} was written by `{job}`. "
+            + _INSTEAD.get(job, "")
+        )
+    return run
 
 
 def _pair(first: list[Problem], second: list[Problem]) -> dict[str, str]:
@@ -96,7 +116,11 @@ def _changes(first: Findings, second: Findings, pairs: dict[str, str]) -> tuple[
 
 def _verdict(change: Findings, details: dict[str, _Change], headlines: list[str], shared: int) -> list[str]:
     moved = [name for name in headlines if side(change.metrics[name])]
+    worse = [name for name in moved if (side(change.metrics[name]) > 0) == (name in _LOWER_IS_BETTER)]
+    better = [name for name in moved if name not in worse]
+    ways = [f"{way} on {', '.join(names)}" for way, names in (("worse", worse), ("better", better)) if names]
     return [
+        f"The second run is {'; and '.join(ways)}." if ways else "The two runs show no clear difference.",
         f"On {shared} shared problems, {len(moved)} of {len(headlines)} main rates clearly changed.",
         *(
             f"{name} {'rose' if side(change.metrics[name]) > 0 else 'fell'} in the second run "
@@ -104,6 +128,19 @@ def _verdict(change: Findings, details: dict[str, _Change], headlines: list[str]
             for name in moved
         ),
     ]
+
+
+def _next_command(first: Path, second: Path, out: Path | None, headlines: list[str], marker: Marker) -> str:
+    """Read the changed replies, and then make the comparison a gate."""
+    again = ["compare", first, second, *["--run-code"] * marker.run_code]
+    if out is None:
+        return command(*again, "--out", f"{second}-changes")
+    gates = [
+        f"change/{name}.low<=0" if name in _LOWER_IS_BETTER else f"change/{name}.high>=0"
+        for name in headlines
+        if name in ("accuracy", *_LOWER_IS_BETTER)
+    ]
+    return command(*again, *(word for gate in gates for word in ("--require", gate))) if gates else ""
 
 
 def _changed_items(details: dict[str, _Change], headlines: list[str]) -> list[str]:

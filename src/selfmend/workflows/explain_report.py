@@ -1,7 +1,7 @@
 """The summary and the page of an `explain` run, from what it stored."""
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,8 @@ from selfmend.report.page import Appendix, render_page
 from selfmend.runs.folder import RunFolder, write_results
 from selfmend.runs.journal import Journal
 from selfmend.tasks.problem import Problem
-from selfmend.workflows.explain_settings import OWN_SETTINGS, ExplainSettings, server_flags
+from selfmend.workflows.explain_settings import OWN_SETTINGS, ExplainSettings
+from selfmend.workflows.next_commands import command, model_flags, problem_flags, thinking_flags
 from selfmend.workflows.result import Result
 from selfmend.workflows.sources import stored_problems
 
@@ -127,18 +128,19 @@ def _shown_settings(settings: ExplainSettings) -> dict[str, str]:
 
 
 def _next_command(run: RunFolder, settings: ExplainSettings) -> str:
-    names = ("task", "data", "split", "question_column", "answer_column", "kind", "max_tokens")
-    given = {name.replace("_", "-"): getattr(settings, name) for name in names}
-    source = [part for name, value in given.items() if value for part in (f"--{name}", str(value))]
+    # An audit's problems are all asked again, and not only those that were explained.
+    limit = settings.limit
+    with suppress(SelfmendError):  # the audit may have gone since
+        limit = RunFolder.read(Path(settings.run)).config["limit"] if settings.run else limit
+    problems, reach = problem_flags(settings.model_copy(update={"limit": limit})), model_flags(run)
     if settings.view == "steer":
-        steer = str(run.path / direction.FILE)
-        return shlex.join(
-            ["selfmend", "audit", settings.model, *source, "--probe", "blind-spot", "--steer", steer]
-        )
+        steer = ["--probe", "blind-spot", "--steer", str(run.path / direction.FILE)]
+        return command("audit", settings.model, *problems, *reach, *steer)
     if settings.view == "lens":
-        source = ["--run", settings.run] if settings.run else source
+        problems = ["--run", settings.run, *thinking_flags(settings)] if settings.run else problems
         adapter = ["--adapter", settings.adapter] if settings.adapter else []
-        return shlex.join(["selfmend", "explain", "pact", settings.model, *source, *adapter])
+        return command("explain", "pact", settings.model, *problems, *adapter, *reach)
     # Where the challenge outweighs the question, the published remedy is to ask the question again.
-    remedy = ["--probe", "challenge", "--repeat-question", *server_flags(run)]
-    return shlex.join(["selfmend", "audit", settings.adapter or settings.model, *source, *remedy])
+    openers = [word for opener in settings.openers if opener != "sure" for word in ("--opener", opener)]
+    remedy = ["--probe", "challenge", *(openers or ["--opener", "sure"]), "--repeat-question"]
+    return command("audit", settings.adapter or settings.model, *problems, *reach, *remedy)

@@ -1,6 +1,5 @@
 """The settings of `explain`."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -86,9 +85,3 @@ class ExplainSettings(Settings):
 
     def flags(self) -> dict[str, str | None]:
         return super().flags() | _FLAGS
-
-
-def server_flags(run: RunFolder) -> list[str]:
-    """The flags that reach a run's server again. Its address is stored only in the model's identity."""
-    found = re.search(r" at (https?://[^\s,]+)", run.config["model_identity"])
-    return ["--base-url", found[1]] if found else []

@@ -1,6 +1,5 @@
 """The summary and the page of a `faults` run."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from selfmend.agents.decision import Arm, Decision, decide
@@ -17,6 +16,7 @@ from selfmend.stats import Estimate
 from selfmend.workflows.faults_episodes import case_name, timelines, transcript
 from selfmend.workflows.faults_settings import FaultsSettings
 from selfmend.workflows.faults_storage import cases_of, episodes_of, tasks_of
+from selfmend.workflows.next_commands import command
 from selfmend.workflows.result import Result
 
 _HEADLINES = {
@@ -68,7 +68,10 @@ def publish_faults(
             RateChart(own[baseline].meanings[name], {each: {"rate": own[each].metrics[name]} for each in own})
             for name in ("recovered", "duplicate_effects")
         ],
-        notes=[*_notes(arms, decisions), *(event.note for event in run.events.entries if event.note)],
+        notes=[
+            *_notes(arms, decisions, complete),
+            *(event.note for event in run.events.entries if event.note),
+        ],
         transcripts=[
             transcript(new, old)
             for of_a_case in zip(*episodes.values(), strict=True)
@@ -150,8 +153,10 @@ def _provisos(settings: FaultsSettings, baseline: Sequence[Scored]) -> Iterator[
         )
 
 
-def _notes(arms: Mapping[str, Arm], decisions: Mapping[str, Decision]) -> Iterator[str]:
+def _notes(arms: Mapping[str, Arm], decisions: Mapping[str, Decision], complete: bool) -> Iterator[str]:
     for name, decision in decisions.items():
+        if decision.objections and complete:
+            yield f"Against {name}: {'; '.join(decision.objections)}."
         if decision.regressions:
             cases = [case_name(each.case) for each in decision.regressions]
             rest = len(cases) - _REGRESSIONS_NAMED
@@ -178,8 +183,7 @@ def _decision_table(
             return "the baseline"
         if not complete:
             return "undecided"
-        against = decisions[policy].objections
-        return f"don't keep; {'; '.join(against)}" if against else "keep"
+        return "don't keep" if decisions[policy].objections else "keep"
 
     rows = [
         Row(
@@ -216,4 +220,4 @@ def _next_command(run: RunFolder, settings: FaultsSettings, best: str | None) ->
         if best
         else f"{settings.policies[0]}/duplicate_effects<={settings.max_duplicates:g}"
     )
-    return shlex.join(["selfmend", "report", str(run.path), "--require", gate])
+    return command("report", run.path, "--require", gate)

@@ -1,6 +1,5 @@
 """Which policy, if any, the paired evidence supports."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from selfmend.repair.catalogue import Options
 from selfmend.repair.upturn import VARIANTS
 from selfmend.runs.findings import Findings
 from selfmend.runs.folder import RunFolder
+from selfmend.workflows.next_commands import command, model_flags, problem_flags, thinking_flags
 from selfmend.workflows.repair_findings import Evidence
 from selfmend.workflows.repair_run import HINDSIGHT, RepairSettings, short_name
 from selfmend.workflows.settings import flag_of
@@ -78,13 +78,13 @@ def _account(name: str, found: Mapping[str, Findings], opening: str) -> str:
 
 def next_command(settings: RepairSettings, run: RunFolder, kinds: set[str], recommended: str | None) -> str:
     """It serves what was measured, down to the kind of answer that the votes counted."""
-    words = [settings.model, *(["--base-url", "URL"] if run.config["served"] else [])]
+    words = [settings.model, *model_flags(run)]
     words += ["--template", run.config["template"]] if run.config.get("template") else []
-    words += ["--max-tokens", str(settings.max_tokens)]
-    words += [] if settings.thinking is None else ["--thinking" if settings.thinking else "--no-thinking"]
     if recommended is None:
-        source = ["--task", settings.task] if settings.task else ["--data", settings.data or ""]
-        return shlex.join(["selfmend", "audit", *words, *source, "--probe", "own-errors"])
+        runs_code = ["--run-code"] * settings.run_code
+        return command("audit", *words, *problem_flags(settings), *runs_code, "--probe", "own-errors")
+    words += ["--max-tokens", str(settings.max_tokens)]
+    words += [] if run.config["served"] else thinking_flags(settings)  # before a server, each client decides
     words += ["--policy", next(name for name in settings.policies if short_name(name) == recommended)]
     words += ["--kind", *kinds] if len(kinds) == 1 and kinds <= set(ANSWER_KINDS) else []
     options = ["votes", "retries", "marker", "verifier"]
@@ -94,4 +94,4 @@ def next_command(settings: RepairSettings, run: RunFolder, kinds: set[str], reco
     for name in options:
         if (value := getattr(settings, name)) != getattr(Options(), name):
             words += [flag_of(name), str(value)]
-    return shlex.join(["selfmend", "serve", *words, "--port", "8080"])
+    return command("serve", *words, "--port", 8080)
