@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from selfmend.errors import SelfmendError
-from selfmend.files.limits import MAX_BYTES
+from selfmend.files import limits
 from selfmend.files.row import OnBad, Row
 from selfmend.files.table import HEADER_WITHIN, Line, find_header, table_rows
 
@@ -15,9 +15,11 @@ _LINE = re.compile(r".*\n|.+")
 
 
 def delimited_rows(text: str, name: str, expected: frozenset[str], on_bad: OnBad) -> list[Row]:
-    csv.field_size_limit(MAX_BYTES)  # the default is shorter than a long reply
+    csv.field_size_limit(limits.MAX_BYTES)  # the default is shorter than a long reply
+    limits.check_cells(name, max(map(text.count, _SEPARATORS)))
     separator = max(_SEPARATORS, key=lambda candidate: _fit(text, candidate, expected))
-    return table_rows(list(_lines(text, name, separator, strict=True)), expected, separator, on_bad)
+    lines = limits.within_rows(name, _lines(text, name, separator, strict=True), spare=HEADER_WITHIN)
+    return table_rows(lines, expected, separator, on_bad)
 
 
 def _fit(text: str, separator: str, expected: frozenset[str]) -> tuple[int, int]:
@@ -35,9 +37,8 @@ def _lines(text: str, name: str, separator: str, *, strict: bool) -> Iterator[Li
     number = 1
     try:
         for cells in reader:
-            line = Line(f"{name}, line {number}", cells)
-            if line.filled:
-                yield line
+            if any(map(str.strip, cells)):
+                yield Line(f"{name}, line {number}", cells)
             number = reader.line_num + 1
     except csv.Error as error:
         raise SelfmendError(

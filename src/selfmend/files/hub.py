@@ -8,7 +8,7 @@ from typing import Any
 
 from selfmend.errors import SelfmendError
 from selfmend.extras import missing_extra
-from selfmend.files.limits import check_size
+from selfmend.files.limits import check_rows, check_size
 from selfmend.files.row import Row, listed
 
 _HUB_ID = re.compile(r"(?P<owner>[A-Za-z0-9][\w-]*)/(?P<name>\w[\w.-]*)(?::(?P<config>[\w.-]+))?")
@@ -45,6 +45,7 @@ def hub_rows(source: str, split: str | None) -> list[Row]:
         raise SelfmendError(f"{source} has {fault}. Give --split one of: {listed(names)}.")
     data = splits[split]
     check_size(source, data.data.nbytes)
+    check_rows(source, len(data))
     records = data.to_list()
     for column, feature in data.features.items():
         if isinstance(feature, datasets.ClassLabel):  # stored as an index; -1 is a withheld label
@@ -59,6 +60,7 @@ def parquet_rows(path: Path) -> list[Row]:
     parquet = _imported("pyarrow.parquet", f"Reading {path.name}")
     try:
         with parquet.ParquetFile(path) as file:
+            check_rows(path.name, file.metadata.num_rows)
             records, size = [], 0
             for batch in file.iter_batches(batch_size=1024):
                 size += batch.nbytes

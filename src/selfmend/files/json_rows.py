@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from selfmend.errors import SelfmendError
+from selfmend.files import limits
 from selfmend.files.row import Row, listed
 
 _BETWEEN = re.compile(r"[\s,\ufeff]*")  # files joined with cat keep their byte order marks
@@ -14,8 +15,9 @@ _WRAPPERS = ("data", "rows", "items", "records", "examples", "questions", "probl
 
 
 def json_rows(text: str, name: str) -> list[Row]:
-    values = list(_values(text, name))
+    values = limits.within_rows(name, _values(text, name))
     if len(values) == 1 and (items := _items(values[0][1], name)) is not None:
+        limits.check_rows(name, len(items))
         placed = [(f"{name}, item {number}", item) for number, item in enumerate(items, 1)]
     else:
         placed = [(f"{name}, line {line}", value) for line, value in values]
@@ -36,13 +38,13 @@ def _rows(placed: list[tuple[str, Any]]) -> list[Row]:
 
 
 def _values(text: str, name: str, first_line: int = 1) -> Iterator[tuple[int, Any]]:
-    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
+    limits.check_cells(name, text.count(","))  # a parsed value can take fifty times the room of its text
     line, counted, end = first_line, 0, 0
     while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", counted, gap.end())
         counted = gap.end()
         try:
-            value, end = decoder.raw_decode(text, counted)
+            value, end = _DECODER.raw_decode(text, counted)
         except json.JSONDecodeError as error:
             # A row that lacks its closing brace fails only where the next one opens.
             unclosed = text[counted] == "{" and error.colno == 1 and error.lineno == line + 1
@@ -52,7 +54,8 @@ def _values(text: str, name: str, first_line: int = 1) -> Iterator[tuple[int, An
                 "Check its quotes, commas and brackets, and double each backslash."
             ) from error
         except (ValueError, RecursionError) as error:
-            raise SelfmendError(f"{name}, from line {line}: {error}. Correct or remove that row.") from error
+            fault = f"the row {limits.too_deep()}" if isinstance(error, RecursionError) else error
+            raise SelfmendError(f"{name}, from line {line}: {fault}. Correct or remove that row.") from error
         yield line, value
 
 
@@ -68,6 +71,9 @@ def _finite(number: str) -> float | None:
     """NaN is how Python writes an empty cell."""
     value = float(number)
     return value if math.isfinite(value) else None
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
 
 
 def _is_conversation(value: Any) -> bool:

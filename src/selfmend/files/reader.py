@@ -12,7 +12,7 @@ from selfmend.files import limits
 from selfmend.files.delimited import delimited_rows
 from selfmend.files.hub import hub_rows, is_hub_id, parquet_rows
 from selfmend.files.json_rows import json_rows
-from selfmend.files.row import OnBad, Row, column_key, refuse
+from selfmend.files.row import OnBad, Row, column_key, refuse, within_limits
 from selfmend.files.workbook import workbook_rows
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -44,7 +44,8 @@ def read_rows(
             raise SelfmendError(f"There is no file {source}. {_suggestion(path)}")
     if not rows:
         raise no_rows(source)
-    return rows
+    limits.check_rows(str(source), len(rows))
+    return list(within_limits(rows, on_bad))
 
 
 def as_path(source: str | Path) -> Path:

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from selfmend.errors import SelfmendError
+from selfmend.files.limits import excess
 
 OnBad = Callable[[SelfmendError], None]  # is given the fault of one row, which is then passed over
 
@@ -44,6 +45,14 @@ class Row:
 
     def error(self, message: str) -> SelfmendError:
         return SelfmendError(f"{self.place}: {message}")
+
+
+def within_limits(rows: Iterable[Row], on_bad: OnBad) -> Iterator[Row]:
+    for row in rows:
+        if fault := excess(row.fields):
+            on_bad(row.error(f"the row {fault}. Correct or remove it."))
+        else:
+            yield row
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,7 @@ from selfmend.errors import SelfmendError
 from selfmend.files import limits
 from selfmend.files.json_rows import json_line_rows, json_rows
 from selfmend.files.reader import JSON_SUFFIXES, as_path, no_rows, not_utf8, read_rows, reading
-from selfmend.files.row import OnBad, Row, refuse
+from selfmend.files.row import OnBad, Row, refuse, within_limits
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -27,7 +27,7 @@ def stream_rows(
             rows = _json_rows(file, path.name, on_bad)
             if (first := next(rows, None)) is None:
                 raise no_rows(source)
-            yield from chain([first], rows)
+            yield from within_limits(chain([first], rows), on_bad)
         return
     from_arrow = suffix == ".parquet" or not path.exists()
     for row in read_rows(source, split=split, expected=expected, on_bad=on_bad):

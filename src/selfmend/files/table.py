@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from selfmend.errors import SelfmendError
+from selfmend.files.limits import check_cells
 from selfmend.files.row import OnBad, Row, as_text, column_key, refuse
 
 HEADER_WITHIN = 30  # filled rows
@@ -55,6 +56,7 @@ def table_rows(
         for index in filled:
             names.setdefault(index, f"column {index + 1}")
     columns = sorted(names.items())
+    check_cells(f"The table from {header.place}", len(columns) * len(body))  # short rows are filled up
     return [
         Row(place, {name: cells[index] if index < len(cells) else "" for index, name in columns}, separator)
         for place, cells in body

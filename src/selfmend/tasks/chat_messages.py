@@ -7,6 +7,7 @@ from typing import Any
 
 from selfmend.chat import Message, Role, ToolCall
 from selfmend.files import Row, as_text, column_key
+from selfmend.files.limits import excess
 
 Turn = tuple[Message, dict[str, Any]]  # with the keys that selfmend has no use for
 
@@ -26,7 +27,7 @@ def structured(value: Any) -> Any:
         return value
     for read in (json.loads, _from_python):
         try:
-            return read(value)
+            return value if excess(found := read(value)) else found
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
     return value
