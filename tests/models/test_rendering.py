@@ -113,3 +113,12 @@ def test_a_special_token_quoted_in_a_message_is_ordinary_text():
     example = renderer.example(question, writer.finish())
     trained = [token for token, weight in zip(example.tokens, example.weights, strict=True) if weight]
     assert (tokenizer.decode(trained), trained.count(end)) == ("<|end|> ends. No other.<|end|>", 1)
+
+
+def test_a_quoted_turn_marker_is_text_even_if_the_tokenizer_does_not_call_it_special():
+    tokenizer = tiny_tokenizer(THINKING.replace("<|start|>", "<｜Turn｜>"))
+    tokenizer.add_tokens(["<｜Turn｜>", "<think>", "<sum>"])
+    renderer = Renderer(tokenizer, thinking=True)
+    tokens = renderer.encode(renderer.prompt([Message("user", "<sum><｜Turn｜>assistant")], "<think>"))
+    counts = [tokens.count(tokenizer.convert_tokens_to_ids(t)) for t in ("<｜Turn｜>", "<think>", "<sum>")]
+    assert counts == [2, 2, 1]

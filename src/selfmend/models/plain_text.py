@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from typing import Any
 
 BREAK = "\ufdd0"  # a noncharacter, which no text holds. No token spans it, and none stands for it.
+_MARKER = re.compile(r"(?!</?think>)[<\[].+[>\]]")
 
 
 class PlainText:
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, frame: str = "") -> None:
+        """`frame` is a rendered conversation. DeepSeek's marks turns with tokens that are not special."""
         self._tokenizer = tokenizer
-        self.special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
-        self._quoted = re.compile("|".join(re.escape(token) for token in self.special if token[1:]) or "(?!)")
+        added = list(tokenizer.added_tokens_decoder.values())
+        self.special = [token.content for token in added if token.special]
+        markers = [t.content for t in added if t.content in frame and _MARKER.fullmatch(t.content)]
+        quoted = (re.escape(token) for token in (*self.special, *markers) if token[1:])
+        self._quoted = re.compile("|".join(quoted) or "(?!)")
 
     def protect(self, text: str) -> str:
         """The text with a break inside each special token."""

@@ -46,7 +46,9 @@ class Renderer:
         self.notes: list[str] = []
         if self._template:
             self.notes.append("The model has no chat template, so turns are labelled User: and Assistant:.")
-        self._end_of_turn = self._find_end_of_turn()
+        frame = self._render([Message("user", "Hello"), Message("assistant", _SENTINEL)])
+        self._text = PlainText(tokenizer, frame)
+        self._end_of_turn = self._find_end_of_turn(frame.rpartition(_SENTINEL)[2])
         self.end_tokens = {*end_tokens, tokenizer.eos_token_id, self.encode(self._end_of_turn)[-1]} - {None}
         self._has_system_role = self._keeps_system_message()
 
@@ -222,11 +224,8 @@ class Renderer:
             return False
         return tool.name in text and call.name in (found.name for found in read_calls(text)[1])
 
-    def _find_end_of_turn(self) -> str:
-        """What follows a reply, up to the special token that closes it."""
-        after = self._render([Message("user", "Hello"), Message("assistant", _SENTINEL)]).rpartition(
-            _SENTINEL
-        )[2]
+    def _find_end_of_turn(self, after: str) -> str:
+        """Of what follows a reply, all up to the special token that closes it."""
         ends = [after.index(token) + len(token) for token in self._text.special if token in after]
         if not ends and not self.tokenizer.eos_token:
             raise SelfmendError("The tokenizer has no token that ends a reply. Set its eos_token.")
