@@ -18,6 +18,7 @@ _ANSWER_ON_NEXT_LINE = re.compile(
 _CHECKED_ANSWER = re.compile(r"\b((?:check|verify|confirm)(?:ing)?) (?:our|the|my|this) answer")
 _ITEM_MARKED_RIGHT = re.compile(r"^§\. (?=(?:this is )?correct)", re.M)
 _SENTENCE = re.compile(
+    r"(?!(?<=[.!?])[.!?])"  # a run of stops that opens no sentence is not tried again from each of them
     r"(?:[^.!?\n]++|(?<=\bapprox)\.|(?<=\b[md]r)\.|(?<=\bmrs)\.|(?<=§)!(?= [=*/×])"
     r"|[.!?]++(?![\s\"')]))++[.!?]*+"
 )

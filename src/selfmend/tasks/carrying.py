@@ -9,7 +9,8 @@ from fractions import Fraction
 
 from selfmend.tasks.problem import Step
 
-NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?")
+# Python refuses to convert thousands of digits.
+NUMBER = re.compile(r"(?<![\d.])(?![\d,.]{300})(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?")
 _ARITHMETIC = re.compile(r"[\d(.][\d\s.+\-*/()]*")
 _SIGNS = str.maketrans({"×": "*", "x": "*", "÷": "/", "−": "-", "–": "-", "$": "", ",": ""})
 _OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction]] = {

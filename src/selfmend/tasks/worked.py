@@ -1,6 +1,7 @@
 """Split a worked solution into steps, and find the calculation in each."""
 
 import re
+from bisect import bisect_left
 
 from selfmend.sentences import sentence_bounds
 from selfmend.tasks.calculations import NUMBER, find_calculations, is_true
@@ -20,10 +21,11 @@ def worked_steps(solution: str, answer: str) -> tuple[Step, ...]:
             claims.setdefault(calculation.start, (calculation.expression, calculation.written))
 
     steps = []
+    places = sorted(claims)
     position = 0
     for start, end in sentence_bounds(text):
         claim = None
-        if (at := max((at for at in claims if start <= at < end), default=None)) is not None:
+        if (before := bisect_left(places, end)) and (at := places[before - 1]) >= start:
             expression, value = claims[at]
             claim = Claim(at - start, at - start + len(value), f"{expression} is {value}")
         steps.append(Step(text[start:end], claim, text[position:start]))

@@ -18,6 +18,8 @@ from selfmend.tasks.problem import Problem, Shown, join_steps
 Route = Literal["carried", "final value", "bare"]
 
 _TRIES = 6  # wrong values per step: many lead to a fraction or a negative count further on
+_MOST_PLACES = 20  # each try reads the whole solution, so a long one is not searched to its end
+_MOST_STEPS_BACK = 200
 _RESULT = re.compile(rf"=\s*[\\$-]*({NUMBER.pattern})")
 _LEFT_HANGING = re.compile(r"(?:[,:=]|\b(?:so|and|then|is|that|have|get))\Z", re.IGNORECASE)
 _OPTION = re.compile(r"(?:^|\s)\(?([A-J])[).:]\s")
@@ -94,7 +96,7 @@ def _carried(problem: Problem, gold: str, rng: random.Random) -> Iterator[WrongS
     if value is None:
         return
     places = [place for place, step in enumerate(steps[:-1]) if step.claim]
-    for place in rng.sample(places, len(places)):
+    for place in rng.sample(places, len(places))[:_MOST_PLACES]:
         for _ in range(_TRIES):
             wrong = carry(problem.question, steps, place, plant(steps[place], rng))
             if wrong is None or wrong[-1].text == steps[-1].text:
@@ -129,8 +131,8 @@ def _final_value_changed(problem: Problem, gold: str, answer: str) -> Shown | No
         for place, step in enumerate(steps)
         if place == len(steps) - 1 or "\\boxed" in step.text or _shows(problem, step.text, gold)
     )
-    while cut and not _is_closed(join_steps(steps[:cut])):
-        cut -= 1
+    earlier = range(cut, 0, -1)[:_MOST_STEPS_BACK]
+    cut = next((place for place in earlier if _is_closed(join_steps(steps[:place]))), 0)
     if cut == 0:
         return None
     working = join_steps(steps[:cut]) + (steps[cut].gap or " ")

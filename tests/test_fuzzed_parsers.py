@@ -1,0 +1,29 @@
+"""A small run of scripts/fuzz_parsers.py. It times nothing: the loops are too long for quadratic work."""
+
+import random
+import runpy
+from pathlib import Path
+
+import pytest
+
+FUZZER = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "fuzz_parsers.py"))
+
+
+@pytest.mark.parametrize("name", FUZZER["PARSERS"])
+def test_no_random_text_crashes_a_parser(name):
+    rng = random.Random(name)
+    for _ in range(100):
+        FUZZER["PARSERS"][name](FUZZER["random_text"](rng, 20))
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "times"),
+    [
+        ("number", "!", 300_000),
+        ("worked", "9", 5000),
+        ("worked", "2 + 3 = 5. ", 300),
+        ("worked", "a:\n", 5000),
+    ],
+)
+def test_a_loop_that_once_stalled_or_crashed_a_parser(name, unit, times):
+    FUZZER["PARSERS"][name](f"{unit * times}\nThe answer is 7.")
