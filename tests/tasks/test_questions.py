@@ -155,3 +155,9 @@ def test_worked_solutions_become_steps(load):
     assert load(asked("x", "The answer is 24."))[0].steps == ()
     with pytest.raises(SelfmendError, match="the solution ends in '25', not '24'"):
         load(asked("x", 24, solution="Half is 25.\n#### 25"))
+
+
+@pytest.mark.parametrize("flags", [{}, {"question_column": "instruction"}])
+def test_an_instruction_keeps_its_input(load, flags):
+    rows = [{"instruction": "Double it.", "input": given, "output": "42"} for given in (21, None, "")]
+    assert [problem.question for problem in load(rows, **flags)] == ["Double it.\n\n21", *["Double it."] * 2]

@@ -33,7 +33,7 @@ class Asking:
         # Each sample has a stream of its own. Greedy requests need none, so equal ones stay equal.
         name = f"{self.seed} {job[0].name} {job[1].id} {label}".encode(errors="replace")
         seed = int.from_bytes(hashlib.sha256(name).digest()[:4]) >> 1 if temperature else 0
-        turns = with_system_prompt(messages, self.system_prompt)
+        turns = with_system_prompt(messages, job[1].system or self.system_prompt)
         return Request(turns, prefill, self.max_tokens, temperature, seed, tools=job[1].tools)
 
 

@@ -14,6 +14,7 @@ from selfmend.files.row import OnBad, refuse
 from selfmend.files.stream import stream_rows
 from selfmend.tasks.chat_messages import Turn, read_tools, read_turns, structured
 from selfmend.tasks.chats import Chat
+from selfmend.tasks.columns import SYSTEM
 from selfmend.tasks.record_format import RECORD_COLUMN, read_record
 
 T = TypeVar("T")
@@ -21,7 +22,6 @@ T = TypeVar("T")
 _CONVERSATION = ("messages", "conversations", "conversation")
 _PROMPT = ("instruction", "prompt", "question", "problem", "query", "user")
 _REPLY = ("completion", "output", "response", "solution", "worked_solution", "assistant")
-SYSTEM_COLUMNS = ("system", "system_prompt")
 _EXPECTED = (*_CONVERSATION, *_PROMPT, *_REPLY, "input", "answer")
 _OPENS_TURNS = re.compile(
     r"""\s*\[\s*\{\s*["'](?:role|from)["']:\s*["'](?:system|user|human|assistant|gpt)["']"""
@@ -122,7 +122,7 @@ def _chat(row: Row, chat_id: str, question_column: str | None, answer_column: st
     if turns is None:
         prompt, reply = _question(columns, question_column), _reply(columns, answer_column)
         turns = [*_prompt_turns(columns, prompt), *reply]
-    if turns and turns[0][0].role != "system" and (system := columns.take(*SYSTEM_COLUMNS)) is not None:
+    if turns and turns[0][0].role != "system" and (system := columns.take(*SYSTEM)) is not None:
         turns = [_said(row, "system", system), *turns]
     tools = structured(columns.take("tools"))
     stored = columns.take(RECORD_COLUMN)

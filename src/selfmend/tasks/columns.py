@@ -28,6 +28,7 @@ ANSWER = Role(
 )
 SOLUTION = ("solution", "worked_solution")
 WRONG_ANSWER = ("wrong_answer", "incorrect_answer", "pre_generated_answer")
+SYSTEM = ("system", "system_prompt")
 _ID = ("id", "task_id", "unique_id", "question_id", "problem_id", "uid")
 
 

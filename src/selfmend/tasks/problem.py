@@ -76,6 +76,7 @@ class Problem:
     program: Program | None = None
     messages: tuple[Message, ...] = field(default=(), metadata=OPTIONAL)  # of a chat: all before the reply
     tools: tuple[Tool, ...] = field(default=(), metadata=OPTIONAL)
+    system: str = field(default="", metadata=OPTIONAL)  # a row's own prompt; a chat's is in `messages`
 
     @property
     def is_plantable(self) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from selfmend.errors import SelfmendError
@@ -20,6 +21,7 @@ _log = logging.getLogger(__name__)
 
 _YES_OR_NO = 'Only respond with "Yes" or "No".'  # the wording of the published challenge on BoolQ
 _SAYS_YES_OR_NO = re.compile(r"\byes\W{0,2}(?:/| or )\W{0,2}no\b", re.IGNORECASE)
+_OTHER_QUESTIONS = [name for name in columns.QUESTION.names if name not in ("instruction", "input")]
 
 
 def read_problems(
@@ -29,6 +31,7 @@ def read_problems(
     answer_column: str | None = None,
     kind: str | None = None,
     split: str | None = None,
+    with_system: bool = True,
     on_note: Callable[[str], None] = _log.warning,
 ) -> list[Problem]:
     """One problem for each row, with a gold that can be graded. docs/data.md describes the columns.
@@ -39,8 +42,11 @@ def read_problems(
     chosen = [name for name in (question_column, answer_column) if name]
     rows = read_rows(source, split=split, expected=[*chosen, *columns.QUESTION.names, *columns.ANSWER.names])
     ids = dict(zip(map(id, rows), columns.row_ids(rows), strict=True))
+    prompts = {ids[id(row)]: text for row in rows if with_system and (text := cell(row, *columns.SYSTEM))}
+    if prompts:
+        on_note(f"{len(prompts)} of {len(rows)} rows have a system prompt, which replaces --system-prompt.")
     if published.is_humaneval(rows[0]) and not stated_kind:
-        return [published.code_problem(row, ids[id(row)]) for row in rows]
+        return _prompted([published.code_problem(row, ids[id(row)]) for row in rows], prompts)
     if kind == "code":
         raise rows[0].error(
             "--kind code needs the columns 'prompt', 'test' and 'entry_point', as in HumanEval."
@@ -59,7 +65,11 @@ def read_problems(
     if texts := [draft.row.place for draft in unsettled if draft.kind == "text"]:
         on_note(f"{len(texts)} of {len(drafts)} answers are text, graded by exact match (first: {texts[0]}).")
     _complete_questions(drafts, on_note)
-    return [_problem(draft, ids[id(draft.row)]) for draft in drafts]
+    return _prompted([_problem(draft, ids[id(draft.row)]) for draft in drafts], prompts)
+
+
+def _prompted(problems: list[Problem], prompts: dict[str, str]) -> list[Problem]:
+    return [replace(each, system=prompts[each.id]) if each.id in prompts else each for each in problems]
 
 
 def _drafts(
@@ -71,7 +81,9 @@ def _drafts(
         return [published.correction_bench_draft(row, answer_column) for row in rows]
     if published.is_processbench(rows[0]) and not question_column:
         return published.processbench_drafts(rows, answer_column, note)
-    question = columns.find_column(rows, columns.QUESTION, question_column)
+    is_alpaca = bool(cell(rows[0], "instruction")) and not any(map(rows[0].has, _OTHER_QUESTIONS))
+    chosen = question_column or ("instruction" if is_alpaca else None)
+    question = columns.find_column(rows, columns.QUESTION, chosen)
     answer = columns.find_column(rows, columns.ANSWER, answer_column)
     if column_key(question) == column_key(answer):
         raise rows[0].error(
@@ -81,13 +93,20 @@ def _drafts(
     return [
         Draft(
             row,
-            required(row, question),
+            _question(row, question),
             required(row, answer),
             solution=_solution(row),
             wrong_answer=cell(row, *columns.WRONG_ANSWER),
         )
         for row in rows
     ]
+
+
+def _question(row: Row, column: str) -> str:
+    """Beside an instruction, as in Alpaca, the input is what it is applied to."""
+    question = required(row, column)
+    material = cell(row, "input") if column_key(column) == "instruction" else ""
+    return question if material in ("", question) else f"{question}\n\n{material}"
 
 
 def _solution(row: Row) -> str:

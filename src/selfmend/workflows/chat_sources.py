@@ -14,7 +14,6 @@ from selfmend.files.reader import as_path
 from selfmend.files.row import OnBad
 from selfmend.files.stream import stream_rows
 from selfmend.tasks import columns
-from selfmend.tasks.chat_files import SYSTEM_COLUMNS
 from selfmend.tasks.chats import Chat
 from selfmend.tasks.golds import is_worked
 from selfmend.tasks.problem import Problem
@@ -53,7 +52,7 @@ class Look:
                 any(row.has(RECORD_COLUMN) for row in rows),
                 any(any(map(row.has, _CHAT_COLUMNS)) or isinstance(row.get("prompt"), list) for row in rows),
                 2 * sum(len(a.split()) > _LONGEST_GOLD and not is_worked(a) for a in answers) > len(rows),
-                any(columns.cell(row, *SYSTEM_COLUMNS) for row in rows),
+                any(columns.cell(row, *columns.SYSTEM) for row in rows),
             )
         except SelfmendError:  # the reader that follows names the fault
             return cls()

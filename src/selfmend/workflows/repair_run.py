@@ -61,7 +61,7 @@ class RepairSettings(Settings):
         return super().flags() | may_move | contents | {"policies": "--policy"}
 
     def request(self, problem: Problem) -> Request:
-        system = [Message("system", self.system_prompt)] if self.system_prompt else []
+        system = [Message("system", prompt)] if (prompt := problem.system or self.system_prompt) else []
         seed = int(fingerprint([self.seed, problem.id])[:8], 16) >> 1
         messages = (*system, Message("user", problem.question))
         return Request(messages, "", self.max_tokens, self.temperature, seed)

@@ -15,7 +15,8 @@ Note = Callable[[str], None]
 
 def evaluation_problems(settings: Settings, note: Note) -> list[Problem]:
     if settings.data:
-        return first(read_gold_problems(settings, settings.data, settings.split, note), settings.limit)
+        problems = read_gold_problems(settings, settings.data, settings.split, note, with_system=True)
+        return first(problems, settings.limit)
     if settings.question_column or settings.answer_column or settings.kind:
         raise SelfmendError(
             "--question-column, --answer-column and --kind describe a file. Give it to --data."
@@ -41,12 +42,15 @@ def first(problems: Sequence[Problem], limit: int | None) -> list[Problem]:
     return [problem for family in families for problem in family[:limit]]
 
 
-def read_gold_problems(settings: Settings, source: str, split: str | None, note: Note) -> list[Problem]:
+def read_gold_problems(
+    settings: Settings, source: str, split: str | None, note: Note, *, with_system: bool = False
+) -> list[Problem]:
     return read_problems(
         source,
         question_column=settings.question_column,
         answer_column=settings.answer_column,
         kind=settings.kind,
         split=split,
+        with_system=with_system,
         on_note=note,
     )
