@@ -12,15 +12,16 @@ from selfmend.chat import Message, Reply, Request, split_reasoning
 from selfmend.errors import SelfmendError
 from selfmend.models.server_dialect import Dialect
 from selfmend.models.server_http import Connection, Json, RejectedError
-from selfmend.models.server_prefill import DENSE, ONE_TOKEN, Send, examine, sample
+from selfmend.models.server_prefill import CONTINUE, DENSE, ONE_TOKEN, Send, examine, sample, without_echo
 from selfmend.models.server_response import Completion, Reader, continuation_logprob, first_token_logprobs
 from selfmend.models.server_special import SPECIAL_NOTE, SpecialTokens
 from selfmend.models.server_template import ChatTemplate, find_template
 from selfmend.models.turns import FOLD_NOTE, fold_system, tool_specifications, turns
 
 _CHAT, _RAW = "/chat/completions", "/completions"
+# OpenAI answers 400 where reasoning has used up the limit, as it does in the prefill test.
+_SPENT_ON_REASONING = "max_tokens or model output limit was reached"
 _ANY_MODELS = SpecialTokens()
-_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class ServerModel:
         request = self._as_text(request, route.special)
         completion = await route.send(request)
         if route.echoes:
-            completion = replace(completion, text=_without_echo(completion.text, request.prefill))
+            completion = replace(completion, text=without_echo(completion.text, request.prefill))
         return self._reply(request, completion, route.opening + request.prefill)
 
     async def score(self, request: Request, continuation: str) -> float:
@@ -164,10 +165,12 @@ class ServerModel:
             try:
                 completion = await self._connection.post(path, body, Reader(prefilled=bool(request.prefill)))
             except RejectedError as error:
-                if (changed := dialect.after(error, body)) is None:
-                    raise
-                dialect = changed
-                continue
+                if _SPENT_ON_REASONING not in error.detail:
+                    if (changed := dialect.after(error, body)) is None:
+                        raise
+                    dialect = changed
+                    continue
+                completion = Completion("", truncated=True, completion_tokens=request.max_tokens)
             if dialect is not first:  # kept only now that it has worked
                 self._dialects[path] = self._dialects[path].merged(dialect)
             return completion
@@ -232,7 +235,7 @@ class ServerModel:
         )
 
     async def _chat_route(self) -> _Route | str:
-        for extra in (_CONTINUE, {}):
+        for extra in (CONTINUE, {}):
             send = partial(self._chat, extra)
             try:
                 verdict = await examine(send)
@@ -286,12 +289,3 @@ async def _trims(send: Send, bare_tokens: int | None) -> bool:
     except RejectedError:
         return True
     return bare_tokens is not None and (reply.prompt_tokens or 0) <= bare_tokens + 1
-
-
-def _without_echo(text: str, prefill: str) -> str:
-    # A server may trim its echo, or move the echo's think block to the reasoning field.
-    answer = split_reasoning(prefill)[1]
-    for echo in (prefill, prefill.lstrip(), answer, prefill.rstrip(), prefill.strip(), answer.strip()):
-        if echo and text.startswith(echo):
-            return text.removeprefix(echo)
-    return text

@@ -53,7 +53,8 @@ class Dialect:
         if "thinking" in words:
             words.add("reasoning_effort")  # Ollama: "does not support thinking"
         named = words & body.keys()
-        if refused := named & _EXTENSIONS or named & _OPTIONAL:
+        # Claude takes a temperature or top_p, and names both. The temperature matters, so it goes last.
+        if refused := named & _EXTENSIONS or named & _OPTIONAL - {"temperature"} or named & _OPTIONAL:
             return replace(self, refused=self.refused | refused)
         if any(turn["role"] == "system" for turn in body.get("messages", ())) and _NO_SYSTEM.search(
             error.detail

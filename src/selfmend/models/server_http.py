@@ -28,8 +28,17 @@ FEW_ATTEMPTS = (
 )
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0
 
-TOO_LONG = re.compile(r"context[ _](?:length|size|window)|(?:prompt|input) is too long", re.IGNORECASE)
+TOO_LONG = re.compile(
+    r"context[ _](?:length|size|window)|(?:prompt|input)(?: \(\d+ tokens\))? is too long"
+    r"|maximum model length"  # vLLM
+    r"|`max_new_tokens` must be <="  # TGI and Together
+    r"|maximum number of tokens allowed"  # Gemini
+    r"|reduce the length of the messages",  # Groq
+    re.IGNORECASE,
+)
+_FILTERED = re.compile(r'"code": *"(?:content_filter|content_policy_violation)"')  # Azure and OpenAI
 _QUOTA = re.compile(r"insufficient.(quota|credit|balance)|current quota|billing_|spend\w*.(cap|limit)", re.I)
+_RETRY_DELAY = re.compile(r'"retryDelay": *"(\d+(?:\.\d+)?)s"')  # Gemini puts it in the body
 _TEMPLATE_ERROR = re.compile(r"system role|roles must alternate|jinja", re.I)  # llama.cpp gives these a 500
 
 
@@ -158,18 +167,21 @@ class Connection:
             return SelfmendError(f"The server at {self.url} refused access (HTTP {status}). {fix}.")
         detail = self._redact(text)
         cause = f"answered {status}: {' '.join(detail.split())[:300]}"
-        if status == 402 or (status == 429 and _QUOTA.search(text)):
+        if status == 402 or (status == 429 and _is_spent(text)):
             return SelfmendError(f"The server at {self.url} {cause}\nAdd credit or quota, then run again.")
         if status in (408, 429) or (status >= 500 and status != 501 and not _TEMPLATE_ERROR.search(text)):
             if status == 500 and not self._answered:  # how transformers serve reports an unknown model
                 fix = "Check the model's name and the server's log."
                 return TransientError(cause, fix, wait=retry_after(headers), attempts=2 * FEW_ATTEMPTS)
-            return TransientError(cause, wait=retry_after(headers))
+            delay = _RETRY_DELAY.search(text)
+            return TransientError(cause, wait=float(delay[1]) if delay else retry_after(headers))
         if status in (400, 413, 422) and TOO_LONG.search(text):
             return UnanswerableError(
                 f"The server at {self.url} {cause} "
                 "Serve a longer context, or start a run with lower --max-tokens."
             )
+        if status == 400 and _FILTERED.search(text):
+            return UnanswerableError("The server's content filter refused a prompt.")
         fix = "Check the model's name, and that the prompt and --max-tokens fit its context."
         if status in (404, 405):
             fix = "Check the model's name and --base-url, which usually ends in /v1."
@@ -207,6 +219,11 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
     except ValueError:
         return None
+
+
+def _is_spent(text: str) -> bool:
+    """Gemini words a limit for the minute just as it does a quota that is used up."""
+    return bool(_QUOTA.search(text)) and ("PerMinute" not in text or "PerDay" in text)
 
 
 def _error_inside(payload: Json) -> object:

@@ -9,11 +9,12 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from selfmend.chat import Message, Request
+from selfmend.chat import Message, Request, split_reasoning
 from selfmend.models.server_response import Completion
 
 Send = Callable[[Request], Awaitable[Completion]]
 
+CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 ONE_TOKEN = "A"
 DENSE = "A,2,3,4,5,6,7,8,9"  # one word, and a token for each character
 _PLAIN = "Before anything else, the purple elephant wanted everybody to understand that the"
@@ -97,6 +98,15 @@ async def _finishes_own_reply(send: Send, reply: str) -> bool:
     if not _bare(start) or not _bare(rest) or _starts(reply, rest):
         return False
     return _starts((await send(sample(start, 24, _TRIALS[-1].question))).text, rest)
+
+
+def without_echo(text: str, prefill: str) -> str:
+    # A server may trim its echo, or move the echo's think block to the reasoning field.
+    answer = split_reasoning(prefill)[1]
+    for echo in (prefill, prefill.lstrip(), answer, prefill.rstrip(), prefill.strip(), answer.strip()):
+        if echo and text.startswith(echo):
+            return text.removeprefix(echo)
+    return text
 
 
 def _added(before: Completion, after: Completion) -> int:
