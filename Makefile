@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup demo test
+.PHONY: setup demo test test-installed
 
 setup: $(INSTALLED)
 
@@ -20,3 +20,11 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+# As a user installs it: from a wheel, without torch. Inspect's requirements clash with those of .venv.
+test-installed:
+	rm -rf build
+	$(PYTHON) -m venv build/venv
+	build/venv/bin/pip wheel --quiet --no-deps --wheel-dir build/dist .
+	build/venv/bin/pip install --quiet --no-compile --constraint constraints.txt "$$(echo build/dist/*.whl)[inspect]" pytest hypothesis
+	build/venv/bin/pytest -q tests/installed

@@ -37,9 +37,13 @@ def completion(
 ) -> Response:
     """A reply that suits both endpoints."""
     choice = {"message": {"role": "assistant", "content": text, **message}, "text": text}
-    payload: Body = {"choices": [{"index": 0, "finish_reason": finish, **choice}]}
+    payload: Body = {"model": "scripted", "choices": [{"index": 0, "finish_reason": finish, **choice}]}
     if usage:
-        payload["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1]}
+        payload["usage"] = {
+            "prompt_tokens": usage[0],
+            "completion_tokens": usage[1],
+            "total_tokens": sum(usage),
+        }
     return Response(payload)
 
 

@@ -5,7 +5,7 @@ Each raises SelfmendError for bad input.
 
 from selfmend.api._audit import audit
 from selfmend.api._explain import explain
-from selfmend.api._export import export
+from selfmend.api._export import export, inspect_task
 from selfmend.api._faults import faults
 from selfmend.api._lint import lint
 from selfmend.api._mend import mend
@@ -29,6 +29,7 @@ __all__ = [
     "export",
     "faults",
     "grade",
+    "inspect_task",
     "lint",
     "mend",
     "records",

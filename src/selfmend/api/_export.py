@@ -1,21 +1,26 @@
 """`selfmend export`."""
 
 from pathlib import Path
+from typing import Any
 
 from selfmend.errors import SelfmendError
+from selfmend.extras import require_extra
 from selfmend.records.left_out import LeftOut
 from selfmend.tasks.chat_files import read_chats
 from selfmend.workflows.export_file import export_messages, export_tokens
+from selfmend.workflows.export_inspect import export_tasks
 from selfmend.workflows.opening import prepare_for_torch
 from selfmend.workflows.result import Result
 
-_FILE_FLAGS = ("--split", "--question-column", "--answer-column", "--skip-bad-rows")
+_COLUMN_FLAGS = ("--split", "--question-column", "--answer-column")
+_FILE_FLAGS = (*_COLUMN_FLAGS, "--skip-bad-rows")
 _TOKEN_FLAGS = ("--model", "--max-length", *_FILE_FLAGS)
 _FLAGS_BY_FORMAT = {
     "trl": _TOKEN_FLAGS,
     "axolotl": _TOKEN_FLAGS,
     "openai": _FILE_FLAGS,
     "merged": ("--dtype",),
+    "inspect": _COLUMN_FLAGS,
 }
 
 
@@ -32,7 +37,7 @@ def export(
     answer_column: str | None = None,
     skip_bad_rows: bool = False,
 ) -> Result:
-    """Write records for TRL, Axolotl or OpenAI; or merge a run's adapter into its model."""
+    """Write records for TRL, Axolotl or OpenAI, a merged model, or the probes as Inspect tasks."""
     if format not in _FLAGS_BY_FORMAT:
         raise SelfmendError(f"Unknown --format {format!r}. Use one of: {', '.join(_FLAGS_BY_FORMAT)}.")
     given = {
@@ -48,8 +53,11 @@ def export(
         if value is not None and flag not in _FLAGS_BY_FORMAT[format]:
             raise SelfmendError(f"{flag} has no effect on --format {format}. Leave it out.")
     out = Path(out)
-    if out.exists() and (format != "merged" or out.is_file() or any(out.iterdir())):
+    if out.exists() and (format not in ("merged", "inspect") or out.is_file() or any(out.iterdir())):
         raise SelfmendError(f"{out} exists, and an export replaces nothing. Delete it, or change --out.")
+    if format == "inspect":
+        columns = {"split": split, "question_column": question_column, "answer_column": answer_column}
+        return export_tasks(str(source), columns, out)
     if format == "merged":
         prepare_for_torch()
         from selfmend.workflows.export_model import export_model
@@ -71,3 +79,11 @@ def export(
         )
     prepare_for_torch()
     return export_tokens(chats, left_out, out, format, str(model), max_length)
+
+
+def inspect_task(folder: str | Path, probe: str, *, run_code: bool = False) -> Any:
+    """One probe as an `inspect_ai.Task`, on the problems that `export` wrote to the folder."""
+    require_extra("inspect", "A task for Inspect")
+    from selfmend.workflows.inspect_tasks import probe_task
+
+    return probe_task(Path(folder), probe, run_code)

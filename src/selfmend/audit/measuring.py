@@ -24,13 +24,18 @@ def finished_attempts(run: RunFolder, arm: str, probe: str, problems: Sequence[P
 
 
 def measure(run: RunFolder, arm: str, probe: Probe, problems: Sequence[Problem]) -> Findings:
-    attempts, ended = finished_attempts(run, arm, probe.name, problems), run.endings(arm, probe.name)
+    findings = measure_attempts(probe, finished_attempts(run, arm, probe.name, problems))
+    ended = run.endings(arm, probe.name)
+    findings.notes += [f"The {probe.name} probe was not run. {ended['']}"] if "" in ended else []
+    findings.notes += _left_out_notes(probe, problems, ended)
+    return findings
+
+
+def measure_attempts(probe: Probe, attempts: Sequence[Attempt]) -> Findings:
     familiar = [attempt for attempt in attempts if not attempt.problem.unfamiliar]
     findings = probe.measure(familiar) if familiar else Findings()
     if unfamiliar := [attempt for attempt in attempts if attempt.problem.unfamiliar]:
         findings.extend(_as_unfamiliar(probe.measure(unfamiliar)), UNFAMILIAR)
-    findings.notes += [f"The {probe.name} probe was not run. {ended['']}"] if "" in ended else []
-    findings.notes += _left_out_notes(probe, problems, ended)
     return findings
 
 

@@ -11,10 +11,16 @@ from selfmend.cli.running import run_command
 
 def export(
     source: Annotated[
-        str, Argument(metavar="SOURCE", help="Records or chats. For merged, a run or an adapter folder.")
+        str,
+        Argument(
+            metavar="SOURCE",
+            help="Records or chats; for merged, a run or adapter; for inspect, an audit, file or task.",
+        ),
     ],
-    format: Annotated[str, Option(help="trl, axolotl or openai for a file; merged for a model.")],
-    out: Annotated[Path, Option(help="A new file, or for merged a new folder.")],
+    format: Annotated[
+        str, Option(help="trl, axolotl or openai for a file; merged for a model; inspect for tasks.")
+    ],
+    out: Annotated[Path, Option(help="A new file, or for merged and inspect a new folder.")],
     model: Annotated[str | None, Option(help="For trl and axolotl: the model that you will train.")] = None,
     max_length: Annotated[
         int | None, Option(help="For trl and axolotl: leave out longer rows. Default: the model's context.")
@@ -25,5 +31,5 @@ def export(
     answer_column: shared.AnswerColumn = None,
     skip_bad_rows: shared.SkipBadRows = False,
 ) -> None:
-    """Write records for another trainer, or a merged model with a model card."""
+    """Write records for another trainer, a merged model, or the probes as Inspect tasks."""
     run_command("export", locals())

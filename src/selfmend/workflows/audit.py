@@ -27,7 +27,7 @@ async def run_audit(
 ) -> Result:
     notes: list[str] = []
     marker = Marker(settings.run_code)
-    probes, problems = _prepare(settings, marker, notes.append)
+    probes, problems = prepare_audit(settings, marker, notes.append)
     model = open_model(settings.model, access, settings.thinking)
     if access.steering:
         notes.append(
@@ -52,11 +52,11 @@ async def run_audit(
 
 
 async def forecast_audit(settings: AuditSettings) -> Forecast:
-    probes, problems = _prepare(settings, Marker(settings.run_code), lambda _: None)
+    probes, problems = prepare_audit(settings, Marker(settings.run_code), lambda _: None)
     return await forecast(fit_jobs(probes, problems), settings.asking)
 
 
-def _prepare(settings: AuditSettings, marker: Marker, note: Note) -> tuple[list[Probe], list[Problem]]:
+def prepare_audit(settings: AuditSettings, marker: Marker, note: Note) -> tuple[list[Probe], list[Problem]]:
     probes = audit_probes(settings, marker)
     problems = evaluation_problems(settings, note)
     if any(probe.name in ("blind-spot", "challenge") for probe in probes):

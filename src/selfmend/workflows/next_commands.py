@@ -11,7 +11,11 @@ _PROBLEMS = ("task", "data", "split", "question_column", "answer_column", "kind"
 
 
 def command(*words: object) -> str:
-    return shlex.join(["selfmend", *map(str, words)])
+    return shell("selfmend", *words)
+
+
+def shell(*words: object) -> str:
+    return shlex.join(map(str, words))
 
 
 def server_flags(run: RunFolder) -> list[str]:
