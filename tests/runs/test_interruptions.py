@@ -9,13 +9,15 @@ import threading
 from collections import Counter
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from chat_rows import chat_row, write_lines
+from safetensors.numpy import save_file
 from scripted_server import ScriptedServer
 
 from selfmend import api
 from selfmend.errors import SelfmendError
-from selfmend.files.writing import whole_file
+from selfmend.files.writing import needing_room, whole_file
 
 
 def answer(body):
@@ -118,3 +120,8 @@ def test_of_two_writers_of_one_file_the_later_is_told(tmp_path, monkeypatch):
     with pytest.raises(SelfmendError, match="Another command wrote"):
         overtaken()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["quick"]
+
+
+def test_a_full_disk_is_known_by_the_error_of_safetensors_too(tmp_path):
+    with room_for(100), pytest.raises(SelfmendError, match="Make room"), needing_room(tmp_path):
+        save_file({"weights": np.zeros(100)}, tmp_path / "weights")

@@ -18,11 +18,13 @@ def needing_room(path: Path) -> Iterator[None]:
     """The system's error for a failed write names no file."""
     try:
         yield
-    except OSError as error:
-        if error.errno not in _NO_ROOM:
+    except Exception as error:  # safetensors and tokenizers pass on Rust's wording, in kinds of their own
+        code = getattr(error, "errno", None)
+        full = next((n for n in _NO_ROOM if code == n or f"(os error {n})" in str(error)), None)
+        if full is None:
             raise
         raise SelfmendError(
-            f"Cannot write {path}: {error.strerror}. What was stored before is kept. "
+            f"Cannot write {path}: {os.strerror(full)}. What was stored before is kept. "
             "Make room and repeat the command."
         ) from None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from selfmend.audit.marking import Marker
 from selfmend.errors import SelfmendError
+from selfmend.files.writing import needing_room
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.rendering import PLAIN_TEMPLATE
@@ -39,7 +40,7 @@ def export_model(source: Path, out: Path, dtype: str) -> Result:
     card = model_card(out.resolve().name, checkpoint.base, TrainingLog.load(adapter), measured, dtype)
     out.parent.mkdir(parents=True, exist_ok=True)
     # The folder gets its name last, so one that exists is whole.
-    with tempfile.TemporaryDirectory(dir=out.parent, suffix=".partial") as scratch:
+    with needing_room(out), tempfile.TemporaryDirectory(dir=out.parent, suffix=".partial") as scratch:
         partial = Path(scratch, "model")
         checkpoint.load_merged(hardware.device, hardware.dtype).save_pretrained(partial)
         tokenizer.save_pretrained(partial)
