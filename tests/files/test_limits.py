@@ -79,3 +79,12 @@ def test_a_long_row_is_named_and_can_be_skipped(tmp_path, monkeypatch, name):
     faults = []
     assert [chat.id for chat in read_chats(tmp_path / name, on_bad=faults.append)] == ["2"]
     assert len(faults) == 1
+
+
+def test_a_cell_past_the_limit_stops_the_reading(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROW_CHARACTERS", 100)
+    (tmp_path / "q.csv").write_text('question,answer\nq;"' + "a,1\nq,1\n" * 50)
+    assert len(read_rows(tmp_path / "q.csv")) == 100
+    (tmp_path / "q.csv").write_text(f"question,answer\nq,1\n{'q' * 101},1\n")
+    with pytest.raises(SelfmendError, match="line 3: a value is longer than the limit"):
+        read_rows(tmp_path / "q.csv")

@@ -48,10 +48,14 @@ def excess(value: Any) -> str:
             else:
                 size += len(item) if isinstance(item, str) else 1
         if size > MAX_ROW_CHARACTERS:
-            return f"is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
+            return too_long()
         if not (level := below):
             return ""
     return too_deep()
+
+
+def too_long() -> str:
+    return f"is longer than the limit of {MAX_ROW_CHARACTERS:,} characters"
 
 
 def too_deep() -> str:
