@@ -28,6 +28,7 @@ FAULTS: dict[str, list[tuple[Kind, str, str, str]]] = {
         ("number", "3 * 17 = 51, plus 7.\nFinal Answer: **58**", "58", RIGHT),
         ("number", "3 * 17 = 51, plus 7.\nFinal Answer: [58]!", "58", RIGHT),
         ("number", "3 * 17 = 51, plus 7.\nFinal Answer: 58%", "58", RIGHT),
+        ("number", "\x1b[1;32mIt is 58.\x1b[0m", "58", RIGHT),
         ("number", "3 * 17 = 51.\nFinal Answer: many", "51", NONE),
         ("choice", "A is close.\nFinal Answer: **(B)**", "B", RIGHT),
         ("yesno", "Final Answer: *No*.", "no", RIGHT),

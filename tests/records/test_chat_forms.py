@@ -195,6 +195,7 @@ GOOD = {"question": "q", "answer": "a"}
         ({"question": "q", "answer": "\ud83d"}, "half of a character"),
         ({"text": "q"}, "no column holds the question"),
         ({"prompt": json.dumps(turns("q", "a"))[:-9], "completion": "a"}, "cut off or damaged"),
+        ({"input": "q", "answer": 1, "target": 2, "steps": [], "mistake_index": 0}, "--answer-column"),
         ({"messages": "hello"}, "list of messages"),
         ({"messages": turns("q", "a", names=("user", "narrator"))}, "'narrator'"),
         ({"messages": turns([{"type": "image_url"}], "a")}, "'image_url'"),

@@ -161,3 +161,8 @@ def test_worked_solutions_become_steps(load):
 def test_an_instruction_keeps_its_input(load, flags):
     rows = [{"instruction": "Double it.", "input": given, "output": "42"} for given in (21, None, "")]
     assert [problem.question for problem in load(rows, **flags)] == ["Double it.\n\n21", *["Double it."] * 2]
+
+
+def test_half_a_character_is_refused_before_a_tokenizer_meets_it(load):
+    with pytest.raises(SelfmendError, match="line 1: the text holds half of a character"):
+        load(asked("How many \ud83d?", 2))

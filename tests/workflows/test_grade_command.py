@@ -36,6 +36,8 @@ def test_the_same_rows_come_out_with_their_grades(command, tmp_path):
     [
         ({"answer": "1"}, "no column 'response'"),
         ({"response": "1", "answer": ""}, "'answer' is empty"),
+        ({"response": "1", "answer": "n/a"}, "stands for a missing value"),
+        ({"response": "8", "answer": "(8)"}, "a spreadsheet has rounded or formatted"),
         ({"response": "1", "answer": "1", "kind": "essay"}, "essay"),
         ({"response": "1", "answer": "many", "kind": "number"}, "Cannot read the gold"),
     ],

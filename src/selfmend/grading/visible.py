@@ -20,6 +20,7 @@ _CHARACTERS = str.maketrans(
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in [
+        (r"\x1b\[[\d;]{0,20}m", ""),  # a terminal's colours
         (r" {2,}", " "),
         (r"\n\s+", "\n"),
         (r"<<[^<>\n]{0,200}>>", ""),  # GSM8K's calculator notes

@@ -14,7 +14,8 @@ from selfmend.files.row import OnBad, refuse
 from selfmend.files.stream import stream_rows
 from selfmend.tasks.chat_messages import Turn, read_tools, read_turns, structured
 from selfmend.tasks.chats import Chat
-from selfmend.tasks.columns import SYSTEM
+from selfmend.tasks.columns import SYSTEM, require_whole_characters
+from selfmend.tasks.published import is_bigbench_mistake
 from selfmend.tasks.record_format import RECORD_COLUMN, read_record
 
 T = TypeVar("T")
@@ -162,7 +163,10 @@ def _prompt_turns(columns: _Columns, prompt: Any) -> list[Turn]:
 
 
 def _reply(columns: _Columns, column: str | None) -> list[Turn]:
-    names = _REPLY if columns.has(*_REPLY) else ("answer",)  # beside a worked solution, the gold
+    # Beside a worked solution, the answer is the gold.
+    names: tuple[str, ...] = _REPLY if columns.has(*_REPLY) else ("answer",)
+    if names == ("answer",) and is_bigbench_mistake(columns.row):
+        names = ("answer", "target")  # its answer is a model's, and often wrong
     reply = _required(columns, "answer", (column,) if column else names)
     if _is_turns(listed_reply := structured(reply)):
         return read_turns(columns.row, "completion", listed_reply)
@@ -215,8 +219,4 @@ def _check(row: Row, chat: Chat) -> None:
         raise row.error("there is no assistant message to learn from. Add one, or remove the row.")
     if chat.messages[0].role not in ("system", "user"):
         raise row.error(f"the chat opens with the {chat.messages[0].role}. Put a user's message first.")
-    for message in chat.messages:
-        try:
-            message.content.encode()
-        except UnicodeEncodeError:
-            raise row.error("the text holds half of a character, such as \\ud83d. Remove it.") from None
+    require_whole_characters(row, *(message.content for message in chat.messages))

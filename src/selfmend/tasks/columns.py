@@ -72,6 +72,14 @@ def required(row: Row, name: str) -> str:
     raise row.error(f"the column {name!r} is empty. Fill it in, or remove the row.")
 
 
+def require_whole_characters(row: Row, *texts: str) -> None:
+    """JSON can spell half of an emoji, which no tokenizer can read."""
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError:
+        raise row.error("the text holds half of a character, such as \\ud83d. Remove it.") from None
+
+
 def _tidy(text: str) -> str:
     """Text pasted from a page brings no-break spaces, which a model reads as other tokens."""
     return text.replace("\u00a0", " ").strip()

@@ -112,14 +112,18 @@ def _holds_flags(drafts: list[Draft]) -> bool:
     )
 
 
+def refuse_damaged(draft: Draft) -> None:
+    if fault := _damage(draft.gold):
+        raise draft.row.error(
+            f"the answer {draft.gold[:60]!r} {fault}. Write the answer itself, in a cell formatted as text. "
+            "If it is meant as it stands, give --kind text or a column 'kind'."
+        )
+
+
 def _look(draft: Draft) -> AnswerKind:
     """The kind of one gold by itself."""
     gold = draft.gold
-    if fault := _damage(gold):
-        raise draft.row.error(
-            f"the answer {gold[:60]!r} {fault}. Write the answer itself, in a cell formatted as text. "
-            "If it is meant as it stands, give --kind text or a column 'kind'."
-        )
+    refuse_damaged(draft)
     if _BRACKETS.fullmatch(gold):
         return "text"
     if _INFINITY.fullmatch(gold):

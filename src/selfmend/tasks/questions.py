@@ -141,6 +141,7 @@ def _complete_questions(drafts: list[Draft], note: Callable[[str], None]) -> Non
 
 def _problem(draft: Draft, problem_id: str) -> Problem:
     assert draft.kind is not None
+    columns.require_whole_characters(draft.row, draft.question, draft.gold, draft.solution)
     answer = golds.short_gold(draft, draft.kind)
     if draft.verbatim and draft.gold.upper() == answer:
         answer = draft.gold  # SCLI5 asks for small letters too

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from selfmend.errors import refuse_later
 from selfmend.files import Row
 from selfmend.tasks.chat_messages import message_fields
 from selfmend.tasks.chats import RECORD_FORMAT, Chat, Record
@@ -56,10 +57,7 @@ def read_record(row: Row, stored: Any, chat: Chat) -> Record:
     for name, known in (("format", RECORD_FORMAT), ("markup", MARKUP_VERSION)):
         if not isinstance(stored.get(name), int):
             raise damaged
-        if stored[name] > known:
-            raise row.error(
-                f"this record has {name} {stored[name]}, from a later selfmend. Upgrade to read it."
-            )
+        refuse_later(f"{row.place}: this record", stored[name], known, name)
     try:
         record = _RECORD.validate_python(stored)
     except ValidationError:

@@ -8,7 +8,7 @@ from selfmend.files import Row, read_rows
 from selfmend.grading import grade
 from selfmend.tasks.decimal_commas import settle_decimal_commas
 from selfmend.tasks.draft import Draft
-from selfmend.tasks.golds import named_kind
+from selfmend.tasks.golds import named_kind, refuse_damaged
 from selfmend.tasks.text_answers import grade_text
 
 
@@ -36,6 +36,8 @@ def _draft(row: Row, default_kind: str | None) -> Draft:
 
 def _graded(draft: Draft) -> dict[str, Any]:
     row = draft.row
+    if draft.kind is None:
+        refuse_damaged(draft)
     response = row.text("response")
     truncated = row.text("truncated", "").strip().lower() in ("true", "yes", "1")
     try:
