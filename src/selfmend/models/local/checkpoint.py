@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from transformers.utils import logging
 from selfmend.errors import SelfmendError
 from selfmend.models.rendering import Renderer
 
-_ADAPTER_CONFIG = "adapter_config.json"
+_ADAPTER_CONFIG, _ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+_NO_PICKLES = "Weights in .bin or .pt files are pickles, which are not loaded. Save them as safetensors."
 _MODEL_FILES = (
     "config.json",
     "generation_config.json",
@@ -86,7 +88,11 @@ class Checkpoint:
     def load_base(self, device: torch.device, dtype: torch.dtype, four_bit: bool = False) -> Any:
         logging.disable_progress_bar()
         options = {"quantization_config": _nf4(dtype)} if four_bit else {}
-        return self._load(AutoModelForCausalLM, self.base, dtype=dtype, device_map=device, **options).eval()
+        # Or transformers would ask a bot to open a pull request on a hub model that has only a pickle.
+        os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+        return self._load(
+            AutoModelForCausalLM, self.base, dtype=dtype, device_map=device, use_safetensors=True, **options
+        ).eval()
 
     def load_merged(self, device: torch.device, dtype: torch.dtype, four_bit: bool = False) -> Any:
         base = self.load_base(device, dtype, four_bit)
@@ -99,12 +105,19 @@ class Checkpoint:
     def outline(self) -> Any:
         """The base model's layers and shapes, with no weights."""
         with torch.device("meta"), _explained(f"{self.base} as a causal language model"):
-            return AutoModelForCausalLM.from_config(self._load(AutoConfig, self.base))
+            return AutoModelForCausalLM.from_config(
+                self._load(AutoConfig, self.base), trust_remote_code=False
+            )
 
     def apply_adapter(self, base: Any, *, trainable: bool = False) -> Any:
         from peft import PeftModel  # slow to import
 
         with _explained(f"the adapter {self.adapter} onto {self.base}"):
+            # PEFT has no switch, and would fall back on a pickle.
+            if not Path(self.adapter or "").is_dir():
+                hf_hub_download(self.adapter or "", _ADAPTER_WEIGHTS)
+            elif not Path(self.adapter or "", _ADAPTER_WEIGHTS).exists():
+                raise FileNotFoundError(f"It has no {_ADAPTER_WEIGHTS}.")
             return PeftModel.from_pretrained(base, self.adapter, is_trainable=trainable)
 
     @staticmethod
@@ -127,7 +140,11 @@ def _explained(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # damaged files, missing packages and wrong shapes each raise their own kind
-        raise SelfmendError(f"Cannot load {what}: {' '.join(str(error).split())[:300]}") from error
+        cause = " ".join(str(error).split())
+        if "trust_remote_code" in cause:
+            cause = "It needs code of its own, which is not run. Serve it, and give --base-url."
+        fix = f" {_NO_PICKLES}" if "model.safetensors" in cause else ""
+        raise SelfmendError(f"Cannot load {what}: {cause[:300]}{fix}") from error
 
 
 def _locate(name: str) -> tuple[str, Path, str]:
