@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TextIO
 
 from selfmend.errors import SelfmendError
@@ -54,3 +55,15 @@ def whole_path(out: Path) -> Iterator[Path]:
 def whole_file(out: Path) -> Iterator[TextIO]:
     with whole_path(out) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
         yield file
+
+
+@contextmanager
+def whole_folder(out: Path) -> Iterator[Path]:
+    """`out` must be new or empty."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with needing_room(out), TemporaryDirectory(dir=out.parent, suffix=".partial") as scratch:
+        (partial := Path(scratch, "whole")).mkdir()
+        yield partial
+        if out.exists():
+            out.rmdir()  # Windows replaces no folder
+        partial.replace(out)

@@ -1,13 +1,13 @@
 """Write problems and probes as tasks for Inspect. Writing them does not need Inspect."""
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from selfmend.audit.marking import Marker
 from selfmend.audit.runner import fit_jobs
 from selfmend.errors import SelfmendError
+from selfmend.files.writing import whole_folder
 from selfmend.report.content import Report
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.journal import Journal, as_json
@@ -65,13 +65,9 @@ def export_tasks(source: str, columns: dict[str, Any], out: Path) -> Result:
         _PROBLEMS: "".join(f"{as_json(problem)}\n" for problem in problems),
         _TASKS: _HEAD + "".join(_TASK.format(probe=name, function=functions[name]) for name in names),
     }
-    out.parent.mkdir(parents=True, exist_ok=True)
-    # The folder gets its name last, so one that exists is whole.
-    with tempfile.TemporaryDirectory(dir=out.parent, suffix=".partial") as scratch:
-        (partial := Path(scratch, "tasks")).mkdir()
+    with whole_folder(out) as partial:
         for name, text in files.items():
             (partial / name).write_text(text, encoding="utf-8")
-        partial.replace(out)
     verdict = [
         f"Wrote {len(problems):,} problems to {out}, with these tasks: {', '.join(functions.values())}.",
         "Running them needs selfmend with its [inspect] extra.",

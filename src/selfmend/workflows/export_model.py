@@ -1,12 +1,11 @@
 """Merge an adapter into its model, for plain transformers."""
 
 import shlex
-import tempfile
 from pathlib import Path
 
 from selfmend.audit.marking import Marker
 from selfmend.errors import SelfmendError
-from selfmend.files.writing import needing_room
+from selfmend.files.writing import whole_folder
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.rendering import PLAIN_TEMPLATE
@@ -38,14 +37,10 @@ def export_model(source: Path, out: Path, dtype: str) -> Result:
     tokenizer = checkpoint.load_renderer(thinking=False).tokenizer
     tokenizer.chat_template = tokenizer.chat_template or PLAIN_TEMPLATE  # as it was trained
     card = model_card(out.resolve().name, checkpoint.base, TrainingLog.load(adapter), measured, dtype)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    # The folder gets its name last, so one that exists is whole.
-    with needing_room(out), tempfile.TemporaryDirectory(dir=out.parent, suffix=".partial") as scratch:
-        partial = Path(scratch, "model")
+    with whole_folder(out) as partial:
         checkpoint.load_merged(hardware.device, hardware.dtype).save_pretrained(partial)
         tokenizer.save_pretrained(partial)
         (partial / "README.md").write_text(card, encoding="utf-8")
-        partial.replace(out)
     verdict = [
         f"Wrote the merged model to {out}, in {dtype}. Its card is README.md.",
         f"The card opens with the run's verdict. {measured.verdict[0]}"
