@@ -1,5 +1,6 @@
 """Progress, on standard error: a bar in a terminal, and a line now and then in a log or a notebook."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -13,12 +14,16 @@ _SPEED_WINDOW_SECONDS = 300  # replies finish in bursts
 _FIRST_LINE_SECONDS, _SECONDS_BETWEEN_LINES = 5, 30
 
 
+def tell(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
 @contextmanager
 def track(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yields a function that advances the count. The total is None where it is not known in advance."""
     console = Console(stderr=True, force_jupyter=False)  # a notebook's bar would need ipywidgets
     if not console.is_interactive:
-        yield _Lines(description, total, console).advance
+        yield _Lines(description, total).advance
         return
     columns = (
         description,
@@ -37,10 +42,9 @@ def track(description: str, total: int | None) -> Iterator[Callable[[int], None]
 
 
 class _Lines:
-    def __init__(self, description: str, total: int | None, console: Console) -> None:
+    def __init__(self, description: str, total: int | None) -> None:
         self._description = description
         self._total = total
-        self._console = console
         self._done = 0
         self._due = monotonic() + _FIRST_LINE_SECONDS
         self._first: tuple[float, int] | None = None
@@ -57,4 +61,4 @@ class _Lines:
         if self._total:
             left = max(0, self._total - self._done) * (now - since) / (self._done - before)
             line += f" of {self._total:,}, about {timedelta(seconds=round(left))} left"
-        self._console.out(line, highlight=False)
+        tell(line)

@@ -1,13 +1,13 @@
 """`selfmend serve`."""
 
 import math
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from selfmend.errors import SelfmendError
 from selfmend.extras import require_extra
+from selfmend.progress import tell
 from selfmend.repair.catalogue import Options, find_policy
 from selfmend.repair.upturn import VARIANTS
 from selfmend.workflows.explain_steering import with_direction
@@ -82,8 +82,6 @@ def serve(
     server = start_server(str(model), access, chosen, host, port, max_tokens, thinking)
     if not background:
         with server:
-            print(
-                f"Serving {model} with the policy {chosen.name} at {server.url}", file=sys.stderr, flush=True
-            )
+            tell(f"Serving {model} with the policy {chosen.name} at {server.url}")
             server.wait()
     return server

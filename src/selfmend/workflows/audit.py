@@ -11,7 +11,7 @@ from selfmend.audit.probe import Probe
 from selfmend.audit.runner import Runner, fit_jobs, unfinished_jobs
 from selfmend.errors import SelfmendError
 from selfmend.models.protocol import Model
-from selfmend.progress import track
+from selfmend.progress import tell, track
 from selfmend.runs.folder import Event, RunFolder
 from selfmend.tasks.problem import Problem
 from selfmend.tasks.wrong_solutions import with_wrong_solution
@@ -41,6 +41,11 @@ async def run_audit(
                 run.note(note)
             await _rule_out_prefills(run, settings, model, probes, problems)
             jobs = unfinished_jobs(run, "", probes, problems)
+            if access.base_url and run.samples.entries:  # in CI, old replies would pass for a new model's
+                tell(
+                    f"The replies that {run.path} holds already are used again. If the server has other "
+                    "weights by now, give a new folder to --out."
+                )
             try:
                 with track("Probing", len(jobs)) as advance:
                     await Runner(run, "", model, settings.asking, purse).run(jobs, advance)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from selfmend.agents.toolbox import Toolbox
 from selfmend.agents.user_files import read_plan
 from selfmend.errors import SelfmendError
 from selfmend.extras import require_extra
+from selfmend.progress import tell
 
 
 def run_proxy(server: str, out: Path | None, plan: Path | None, policies: Sequence[str]) -> None:
@@ -33,7 +33,7 @@ def _setting(
     if run and (episode := LiveEpisode(Path(run))).in_progress:
         return episode.join()
     if run:
-        print(f"No episode is in progress in {run}, so it gives no faults.", file=sys.stderr)
+        tell(f"No episode is in progress in {run}, so it gives no faults.")
     policy = find_policy(policies[0] if policies else "none").recover
     if plan is None:
         return None, policy
