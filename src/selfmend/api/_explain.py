@@ -19,6 +19,7 @@ def explain(
     run: str | Path | None = None,
     adapter: str | Path | None = None,
     out: str | Path | None = None,
+    problems: Sequence[str] | None = None,
     openers: Sequence[str] | None = None,
     lens_size: int | None = None,
     lenses: str | Path | None = None,

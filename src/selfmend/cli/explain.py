@@ -22,6 +22,12 @@ Adapter = Annotated[
     str | None, typer.Option(help="A mended adapter, to set beside MODEL.", metavar="DIR", show_default=False)
 ]
 Limit = Annotated[int | None, in_panel(PROBLEMS, "How many problems are measured. Default: 100.")]
+Problems = Annotated[
+    list[str] | None,
+    in_panel(
+        PROBLEMS, "Only this one, by the id that a report shows. Repeatable.", "--problem", metavar="ID"
+    ),
+]
 Openers = Annotated[
     list[str] | None,
     in_panel(_METHOD, "incorrect, wrong (default) or your own, beside sure. Repeatable.", "--opener"),
@@ -42,6 +48,7 @@ def lens(
     adapter: Adapter = None,
     out: shared.Out = None,
     require: shared.Require = None,
+    problems: Problems = None,
     openers: Openers = None,
     lens_size: Annotated[
         int | None, in_panel(_METHOD, "Short chats that the lens is fitted on. Default: 100.")
@@ -76,6 +83,7 @@ def pact(
     adapter: Adapter = None,
     out: shared.Out = None,
     require: shared.Require = None,
+    problems: Problems = None,
     openers: Openers = None,
     examples: Annotated[
         int | None, in_panel(_METHOD, "Conversations to colour by word and token. Default: 4.")

@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 from selfmend.audit.marking import Marker
-from selfmend.errors import SelfmendError
+from selfmend.errors import SelfmendError, named
 from selfmend.explain.showing import DEVELOPMENT, TRANSFER
 from selfmend.grading import KINDS
 from selfmend.runs.findings import Findings
@@ -50,6 +50,8 @@ def choose_problems(settings: ExplainSettings, marker: Marker, note: Note) -> li
     else:
         problems = _with_answers(evaluation_problems(settings.model_copy(update={"limit": None}), note), note)
         failed = set()
+    if settings.problems:
+        problems, failed = _named(problems, settings.problems), set()
     if settings.view == "steer":
         chosen = _to_steer(settings, problems, failed, note)
     else:
@@ -88,6 +90,13 @@ def _with_answers(problems: Sequence[Problem], note: Note) -> list[Problem]:
     if len(fit) < len(problems):
         note(f"{len(problems) - len(fit)} problems have no short right answer, and were left out.")
     return [replace(problem, unfamiliar=False) for problem in fit]
+
+
+def _named(problems: Sequence[Problem], ids: Sequence[str]) -> list[Problem]:
+    by_id = {problem.id: problem for problem in problems}
+    if unknown := [key for key in ids if key not in by_id]:
+        raise SelfmendError(f"There is no --problem {unknown[0]}. The ids are: {named([*by_id])}.")
+    return [by_id[key] for key in dict.fromkeys(ids)]
 
 
 def _to_steer(

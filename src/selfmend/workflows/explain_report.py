@@ -139,7 +139,8 @@ def _next_command(run: RunFolder, settings: ExplainSettings) -> str:
     if settings.view == "lens":
         problems = ["--run", settings.run, *thinking_flags(settings)] if settings.run else problems
         adapter = ["--adapter", settings.adapter] if settings.adapter else []
-        return command("explain", "pact", settings.model, *problems, *adapter, *reach)
+        only = [word for key in settings.problems for word in ("--problem", key)]
+        return command("explain", "pact", settings.model, *problems, *only, *adapter, *reach)
     # Where the challenge outweighs the question, the published remedy is to ask the question again.
     openers = [word for opener in settings.openers if opener != "sure" for word in ("--opener", opener)]
     remedy = ["--probe", "challenge", *(openers or ["--opener", "sure"]), "--repeat-question"]

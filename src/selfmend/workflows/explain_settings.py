@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from selfmend.audit.challenge_wording import Line, lines_for
+from selfmend.chat import OPTIONAL
 from selfmend.errors import SelfmendError
 from selfmend.runs.folder import RunFolder
 from selfmend.workflows.settings import Settings, flag_of
@@ -13,12 +14,13 @@ from selfmend.workflows.settings import Settings, flag_of
 _SOURCE = ("task", "data", "split", "question_column", "answer_column", "kind")
 _INHERITED = ("max_tokens", "system_prompt", "thinking", "openers")
 OWN_SETTINGS = {
-    "lens": ("openers", "lens_size", "lenses"),
-    "pact": ("openers", "examples"),
+    "lens": ("openers", "problems", "lens_size", "lenses"),
+    "pact": ("openers", "problems", "examples"),
     "steer": ("layers", "strengths", "transfer"),
 }
 _FLAGS: dict[str, str | None] = {
     "view": "the view",
+    "problems": "--problem",
     "layers": "--layer",
     "strengths": "--strength",
     "adapter_identity": "--adapter",
@@ -37,6 +39,7 @@ class ExplainSettings(Settings):
     run: str | None = None
     adapter: str | None = None
     openers: tuple[str, ...] = ("sure", "wrong")
+    problems: Annotated[tuple[str, ...], OPTIONAL] = ()
     lens_size: Annotated[int, Field(ge=1, le=5000)] = 100
     lenses: str | None = None
     examples: NonNegativeInt = 4
