@@ -1,21 +1,18 @@
-"""A user's agent as a command. The example is taken from the docs, and run as it is written."""
+"""A user's agent as a command. The guide's example is run in test_manual.py."""
 
 import json
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from scripted_server import ScriptedServer, completion
 
 from selfmend import api
 from selfmend.agents.scripts import scripts_in
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own-agent.md").read_text(encoding="utf-8")
-AGENT, CHECK, POLICY = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-(SHELL,) = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+(POLICY,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 FORGETFUL = """
 import os, sys
@@ -46,25 +43,6 @@ def own(tmp_path, monkeypatch):
     Path("plan.csv").write_text("tool,fault\npay,timeout_after\n")
     commands = {"agent": "KEY=secret-1 python agent.py", "reset": ": > ledger", "check": COUNT}
     return commands | {"data": "tasks.csv", "out": "run", "repeats": 1, "policies": ["verify"]}
-
-
-def pays_once(body):
-    if body["messages"][-1]["role"] == "tool":
-        return "It is paid."
-    call = {"id": "1", "type": "function", "function": {"name": "pay", "arguments": '{"invoice": "B7"}'}}
-    return completion(None, finish="tool_calls", tool_calls=[call])
-
-
-def test_the_example_in_the_docs(own):
-    assert len((AGENT + CHECK + SHELL).splitlines()) <= 30
-    Path("agent.py").write_text(AGENT)
-    Path("check.py").write_text(CHECK)
-    with ScriptedServer(pays_once) as server:
-        environment = {**os.environ, "OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "none", "MODEL": "any"}
-        subprocess.run(SHELL, shell=True, check=True, env=environment)
-    metrics = json.loads(Path("runs/mine/summary.json").read_text())["metrics"]
-    names = ("retry/duplicate_effects", "keyed/duplicate_effects", "keyed/recovered", "keyed/keep")
-    assert [metrics[name]["value"] for name in names] == [1, 0, 1, 0]
 
 
 def test_the_policy_in_the_docs(tmp_path):

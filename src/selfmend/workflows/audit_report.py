@@ -74,7 +74,7 @@ def _table(title: str, findings: Findings, names: Iterable[str], in_terminal: bo
 
 
 def _chart(probe: str, findings: Findings) -> RateChart:
-    names = [name for name in findings.outcomes if name.partition("/")[0] in _CHARTED[probe]]
+    names = [name for name in findings.outcomes if name.partition("/")[0] in _CHARTED.get(probe, HEADLINES)]
     names = sorted(names, key=lambda name: "/round" in name)[:_MOST_BARS]
     groups = {findings.meanings[name]: {"rate": findings.metrics[name]} for name in names}
     return RateChart(f"The {probe} probe", groups)
