@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM
 
 from selfmend.chat import Message, Request
 from selfmend.errors import SelfmendError, UnanswerableError
-from selfmend.models.local import batchers
+from selfmend.models.local import batchers, cache, packing
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.local.model import LocalModel
@@ -65,6 +65,16 @@ def test_greedy_text_in_a_batch_equals_transformers_alone(tiny_model, architectu
     assert [reply.text for reply in found] == list(reference_texts(tiny_model(architecture), asked))
     assert len({reply.text for reply in found}) > 12
     assert any("cannot be packed" in note for note in notes) == (architecture in PLAIN)
+
+
+@pytest.mark.parametrize("architecture", PACKED)
+def test_the_plain_products_of_bfloat16_give_the_same_text(tiny_model, monkeypatch, architecture):
+    """They are run in float32, where rounding cannot hide a fault."""
+    asked = requests(24)
+    expected, _ = replies(tiny_model(architecture), asked)
+    for module in (cache, packing):
+        monkeypatch.setattr(module, "prefers_plain_products", lambda _: True)
+    assert replies(tiny_model(architecture), asked) == (expected, [])
 
 
 def test_the_real_model_gives_the_text_of_transformers():

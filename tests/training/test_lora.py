@@ -62,6 +62,18 @@ def test_loss_and_gradients_equal_those_of_plain_peft_on_one_example_at_a_time(
     torch.testing.assert_close(gradients(trainer.model), gradients(plain), rtol=1e-3, atol=1e-5)
 
 
+@pytest.mark.parametrize("architecture", ["llama", "gemma3_text"])
+def test_the_plain_products_of_bfloat16_give_the_same_gradients(tiny_model, monkeypatch, architecture):
+    trainer, _ = trained(tiny_model(architecture))
+    batch = examples(Checkpoint.find(tiny_model(architecture)), 4)
+    trainer.accumulate_gradients(batch)
+    expected = gradients(trainer.model)
+    trainer.model.zero_grad()
+    monkeypatch.setattr("selfmend.models.local.packing.prefers_plain_products", lambda _: True)
+    trainer.accumulate_gradients(batch)
+    torch.testing.assert_close(gradients(trainer.model), expected, rtol=1e-3, atol=1e-5)
+
+
 def test_the_loss_falls_and_the_same_seed_repeats_it(tiny_model):
     _, curve = trained(tiny_model(), 80)
     assert curve[-1][1] < curve[0][1] - 1

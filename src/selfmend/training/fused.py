@@ -12,7 +12,9 @@ from selfmend.models.local.linear import product, suits_onednn
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return product(inputs, weight, bias) if suits_onednn(weight) else linear(inputs, weight, bias)
+    """In bfloat16, torch calls oneDNN by itself."""
+    is_faster = weight.dtype == torch.float32 and suits_onednn(weight)
+    return product(inputs, weight, bias) if is_faster else linear(inputs, weight, bias)
 
 
 class _Linear(torch.autograd.Function):

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from selfmend.models.local.hardware import release_memory
-from selfmend.models.local.packing import attend_to_past, visible
+from selfmend.models.local.packing import attend_to_past, prefers_plain_products, visible
 
 MOST_SLOTS = 128
 _FIRST_LENGTH = 128
@@ -18,6 +18,7 @@ _FAR_LONGER = 4
 _LAYERS_PER_RELEASE = 10
 # On a CPU, one long sequence should make only its neighbours read a long cache.
 _CPU_SLOTS_PER_ATTENTION = 16
+_WORTH_READING_WHOLE = 2.5  # plain products are fast only on whole slots, which need no copy
 
 
 class SlotCache:
@@ -147,17 +148,24 @@ class CachedPieces:
         grouped = by_slot.view(len(keys), key_heads, heads // key_heads, -1)
         output = query.new_zeros(*grouped.shape[:3], values.shape[3])
         if window not in self._masks:
-            self._masks[window] = [self._mask(pieces, query, window) for pieces in self._neighbourhoods]
+            self._masks[window] = [self._mask(pieces, keys, window) for pieces in self._neighbourhoods]
         for pieces, mask in zip(self._neighbourhoods, self._masks[window], strict=True):
             rows, length = slice(pieces[0].slot, pieces[-1].slot + 1), mask.shape[-1]
-            output[rows] = scaled_dot_product_attention(
-                grouped[rows], keys[rows, :, :length], values[rows, :, :length], mask, scale=scale
-            )
+            if prefers_plain_products(keys) and length == keys.shape[2]:
+                scores = (grouped[rows] @ keys[rows].mT).mul_(scale or query.shape[3] ** -0.5)
+                output[rows] = scores.add_(mask).softmax(-1) @ values[rows]
+            else:
+                output[rows] = scaled_dot_product_attention(
+                    grouped[rows], keys[rows, :, :length], values[rows, :, :length], mask, scale=scale
+                )
         return output.flatten(1, 2)[slots].transpose(0, 1)[None]
 
     @staticmethod
-    def _mask(pieces: list[Piece], query: Tensor, window: int | None) -> Tensor:
+    def _mask(pieces: list[Piece], keys: Tensor, window: int | None) -> Tensor:
         starts = {piece.slot: piece.start for piece in pieces}
         positions = [starts.get(slot, 0) for slot in range(pieces[0].slot, pieces[-1].slot + 1)]
-        seen = visible(torch.tensor(positions, device=query.device), max(positions) + 1, window)
-        return query.new_zeros(seen.shape).masked_fill(~seen, -torch.inf)[:, None, None]
+        length = max(positions) + 1
+        if prefers_plain_products(keys) and keys.shape[2] < _WORTH_READING_WHOLE * length:
+            length = keys.shape[2]
+        seen = visible(torch.tensor(positions, device=keys.device), length, window)
+        return keys.new_zeros(seen.shape).masked_fill(~seen, -torch.inf)[:, None, None]

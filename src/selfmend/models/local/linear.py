@@ -15,6 +15,8 @@ def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tenso
 
 
 def suits_onednn(weight: Tensor) -> bool:
+    if weight.dtype == torch.bfloat16:
+        return _HAS_ONEDNN and weight.is_cpu and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     return _HAS_ONEDNN and weight.is_cpu and weight.dtype == torch.float32
 
 

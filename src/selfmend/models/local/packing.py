@@ -5,6 +5,7 @@ where each sequence lies.
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, Protocol
 
@@ -15,6 +16,7 @@ from transformers import AttentionInterface
 
 _IMPLEMENTATION = "selfmend_packed"
 _TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 5e-2}
+_MOST_PLAIN_SCORES = 400 * 400
 
 
 class Layout(Protocol):
@@ -56,13 +58,30 @@ def visible(queries: Tensor, key_count: int, window: int | None) -> Tensor:
     return (behind >= 0) & (behind < (window or key_count))
 
 
+def prefers_plain_products(keys: Tensor) -> bool:
+    """In bfloat16 on a CPU, two products are at least twice as fast as torch's attention on short texts."""
+    return keys.is_cpu and keys.dtype == torch.bfloat16
+
+
 def attend_to_past(
     query: Tensor, key: Tensor, value: Tensor, scale: float | None, window: int | None
 ) -> Tensor:
     """Causal attention for the last tokens of one sequence."""
-    length = key.shape[2]
-    mask = visible(torch.arange(length - query.shape[2], length, device=query.device), length, window)
+    (_, heads, count, width), (_, key_heads, length, _) = query.shape, key.shape
+    if prefers_plain_products(key) and count * length <= _MOST_PLAIN_SCORES:
+        hidden = _hidden(count, length, window, heads // key_heads, key.dtype)
+        grouped = query.reshape(key_heads, -1, width)
+        scores = torch.baddbmm(hidden, grouped, key[0].mT, alpha=scale or width**-0.5)
+        return (scores.softmax(-1) @ value[0]).view(1, heads, count, -1)
+    mask = visible(torch.arange(length - count, length, device=query.device), length, window)
     return scaled_dot_product_attention(query, key, value, mask, scale=scale, enable_gqa=True)
+
+
+@lru_cache(maxsize=32)
+def _hidden(count: int, length: int, window: int | None, repeats: int, dtype: torch.dtype) -> Tensor:
+    """What to add to the scores. Every layer asks for the same."""
+    seen = visible(torch.arange(length - count, length), length, window)
+    return torch.zeros(seen.shape, dtype=dtype).masked_fill(~seen, -torch.inf).repeat(repeats, 1)
 
 
 class WholeSequences:
