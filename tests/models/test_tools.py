@@ -1,16 +1,14 @@
-import asyncio
 import json
 import random
 
 import pytest
 from tiny_models import CHATML, tiny_tokenizer
 
-from selfmend.chat import Message, Request, Tool, ToolCall
+from selfmend.chat import Message, Tool, ToolCall
 from selfmend.errors import UnanswerableError
 from selfmend.models.rendering import Renderer
-from selfmend.models.scripted import ScriptedModel
 from selfmend.models.server_response import Reader, first_token_logprobs
-from selfmend.models.tool_text import IN_PROMPT_NOTE, ToolsInPrompt, read_calls
+from selfmend.models.tool_text import IN_PROMPT_NOTE, read_calls
 from selfmend.records.examples import chat_examples
 from selfmend.records.making import make_record
 from selfmend.records.recipes import RECIPES
@@ -102,15 +100,6 @@ def test_a_conversation_that_the_template_refuses_is_named():
     strict = "{% if messages[0].role == 'assistant' %}{{ raise_exception('User first') }}{% endif %}" + CHATML
     with pytest.raises(UnanswerableError, match="User first"):
         Renderer(tiny_tokenizer(strict)).prompt([Message("assistant", "Hi")])
-
-
-def test_any_model_can_be_shown_tools_as_text():
-    inner = ScriptedModel(lambda _: '<tool_call>{"name": "add", "arguments": {"a": 3}}</tool_call>')
-    reply = asyncio.run(ToolsInPrompt(inner).generate(Request(tuple(CHAT[:3]), tools=(ADD,))))
-    assert [(call.name, call.arguments) for call in reply.tool_calls] == [("add", '{"a": 3}')]
-    (sent,) = inner.requests
-    assert [message.role for message in sent.messages] == ["system", "user", "assistant", "user"]
-    assert not sent.tools
 
 
 def test_a_servers_calls_and_ranked_tokens_are_read():

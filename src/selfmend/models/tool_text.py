@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from selfmend.chat import Message, Reply, Request, Tool, ToolCall
-from selfmend.models.protocol import Model
 from selfmend.models.turns import parsed_arguments, tool_specifications
 
 IN_PROMPT_NOTE = "Tools were described in the system prompt, not by the chat template."
@@ -66,38 +65,3 @@ def with_calls_read(reply: Reply, request: Request) -> Reply:
         return reply
     text, calls = read_calls(reply.text, len(request.messages))
     return replace(reply, text=text, tool_calls=calls)
-
-
-@dataclass(frozen=True)
-class ToolsInPrompt:
-    """A model that is shown tools as text, whatever its server or template would do with them."""
-
-    model: Model
-
-    @property
-    def identity(self) -> str:
-        return f"{self.model.identity}, tools in the prompt"
-
-    @property
-    def concurrency(self) -> int:
-        return self.model.concurrency
-
-    @property
-    def notes(self) -> list[str]:
-        return [*self.model.notes, IN_PROMPT_NOTE]
-
-    async def why_no_prefill(self) -> str | None:
-        return await self.model.why_no_prefill()
-
-    async def generate(self, request: Request) -> Reply:
-        return with_calls_read(await self.model.generate(_without_tools(request)), request)
-
-    async def score(self, request: Request, continuation: str) -> float:
-        return await self.model.score(_without_tools(request), continuation)
-
-    async def close(self) -> None:
-        await self.model.close()
-
-
-def _without_tools(request: Request) -> Request:
-    return replace(request, messages=tuple(with_tools_in_prompt(request.messages, request.tools)), tools=())
