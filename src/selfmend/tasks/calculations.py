@@ -90,7 +90,7 @@ def exact_value(expression: str) -> Fraction | None:
         return None
     try:
         tree = ast.parse(expression.translate(_PYTHON_SIGNS).strip(), mode="eval").body
-        return _evaluate(tree) if isinstance(tree, ast.BinOp) else None
+        return evaluate(tree) if isinstance(tree, ast.BinOp) else None
     except (SyntaxError, ValueError, ZeroDivisionError):
         return None
 
@@ -101,14 +101,14 @@ def number_value(written: str) -> Fraction | None:
     return Fraction(int(written)) if written.isdecimal() else Fraction(written.replace(",", ""))
 
 
-def _evaluate(node: ast.expr) -> Fraction:
+def evaluate(node: ast.expr) -> Fraction:
     match node:
         case ast.Constant(value=int() | float() as number):
             return Fraction(number if type(number) is int else str(number))
         case ast.UnaryOp(op=ast.USub(), operand=operand):
-            return -_evaluate(operand)
+            return -evaluate(operand)
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](_evaluate(left), _evaluate(right))
+            return _OPERATORS[type(sign)](evaluate(left), evaluate(right))
     raise ValueError("not plain arithmetic")
 
 

@@ -1,24 +1,18 @@
 """Carry a wrong value through the calculations that follow it, or refuse where that would be a guess."""
 
 import ast
-import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from selfmend.tasks.calculations import evaluate
 from selfmend.tasks.problem import Step
 
 # Python refuses to convert thousands of digits.
 NUMBER = re.compile(r"(?<![\d.])(?![\d,.]{300})(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?")
 _ARITHMETIC = re.compile(r"[\d(.][\d\s.+\-*/()]*")
 _SIGNS = str.maketrans({"×": "*", "x": "*", "÷": "/", "−": "-", "–": "-", "$": "", ",": ""})
-_OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
 _WORDS = {
     2: "two|twice|half|double|pair",
     3: "three|thrice|third|triple",
@@ -97,7 +91,7 @@ def _calculation(step: Step) -> str | None:
         return None
     for source in (step.claim.evidence, step.text[: step.claim.start]):
         for found in _ARITHMETIC.findall(source.translate(_SIGNS)):
-            if re.search(r"[-+*/]", found) and _evaluate(found) == value:
+            if re.search(r"[-+*/]", found) and _worked_out(found) == value:
                 return str(found)
     return None
 
@@ -110,7 +104,7 @@ def _recalculate(step: Step, calculation: str, changes: Changes) -> Fraction | N
     operands = [value_of(number) for number in NUMBER.findall(calculation)]
     if any(operands.count(value) > 1 for value in inputs) or value_of(step.value) in shown:
         return None
-    result = _evaluate(_substitute(calculation, changes).replace(",", ""))
+    result = _worked_out(_substitute(calculation, changes).replace(",", ""))
     if result is None or result <= 0 or result == value_of(step.value):
         return None
     # Half a person, or 3.3333, would give the error away.
@@ -136,17 +130,10 @@ def _substitute(text: str, changes: Changes) -> str:
     return NUMBER.sub(swap, text)
 
 
-def _evaluate(arithmetic: str) -> Fraction | None:
-    def value(node: ast.expr) -> Fraction:
-        if isinstance(node, ast.Constant):
-            return Fraction(str(node.value))
-        if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
-            return _OPERATORS[type(node.op)](value(node.left), value(node.right))
-        raise ValueError(arithmetic)
-
+def _worked_out(arithmetic: str) -> Fraction | None:
     # "2(3 + 4)" is a product, which Python would read as a call.
     explicit = re.sub(r"(?<=[\d)])\s*\(", "*(", arithmetic.strip().rstrip("."))
     try:
-        return value(ast.parse(explicit, mode="eval").body)
+        return evaluate(ast.parse(explicit, mode="eval").body)
     except (SyntaxError, ValueError, ZeroDivisionError, RecursionError):
         return None
