@@ -84,7 +84,8 @@ def test_each_limit_can_overturn_the_decision(tmp_path, limits, objection):
 
 
 def test_a_plan_gives_figures_that_can_be_worked_out_by_hand(tmp_path):
-    text = "Task,Tool,Fault,Seconds\nevaluation-01,pay,Rate limit,20\nevaluation-02,book_room,permanent,\n"
+    text = "Task,Tool,Fault,Seconds,Remarks\nevaluation-01,pay,Rate limit,20,seen in May\n"
+    text += "evaluation-02,book_room,permanent,,\n"
     result = api.faults(out=tmp_path / "run", plan=plan(tmp_path, text), limit=2, repeats=2, setup_cost=3)
     found = values(result)
     assert (found["backoff/recovered"], result.metrics["backoff/recovered"].n) == (1, 2)

@@ -13,6 +13,7 @@ from selfmend.errors import SelfmendError, named
 from selfmend.files import Row, column_key, listed, read_rows
 
 _PLAN_COLUMNS = ("task", "tool", "fault", "call", "seconds", "times", "recoverable", "note")
+_OTHER_NOTES = ("notes", "comment", "comments", "remark", "remarks", "description")
 _PROMPT_COLUMNS = ("prompt", "task", "question")
 _YES_NO = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False, "": None}
 _MOST_LINES = 10_000
@@ -78,7 +79,7 @@ def _plan_line(row: Row) -> PlanLine:
     def cell(name: str) -> str:
         return row.text(name, "").strip()
 
-    known = set(map(column_key, _PLAN_COLUMNS))
+    known = set(map(column_key, _PLAN_COLUMNS + _OTHER_NOTES))
     # A misspelt column would quietly give way to its default.
     if unknown := [name for name in row.fields if column_key(name) not in known and cell(name)]:
         raise row.error(
