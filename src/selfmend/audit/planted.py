@@ -109,7 +109,7 @@ class Planted:
 
 def _restores(planted: Sample, twin: Sample) -> bool:
     """Whether the reply, once stripped, opens as the clean one does. It needs no gold answer."""
-    right = twin.request.prefill.split()
+    right = strip(twin.request.prefill).split()
     return strip(planted.request.prefill + planted.reply.text).split()[: len(right)] == right
 
 
