@@ -13,6 +13,7 @@ from selfmend.api._records import records
 from selfmend.api._repair import repair
 from selfmend.api._serve import serve
 from selfmend.api._stored import compare, grade, report
+from selfmend.api._study import study
 from selfmend.api._train import train
 from selfmend.errors import SelfmendError
 from selfmend.stats import Estimate
@@ -37,5 +38,6 @@ __all__ = [
     "report",
     "serve",
     "strip",
+    "study",
     "train",
 ]

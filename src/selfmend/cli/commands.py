@@ -15,6 +15,7 @@ from selfmend.cli.records import records
 from selfmend.cli.repair import repair
 from selfmend.cli.serve import serve
 from selfmend.cli.stored import compare, grade, report, strip
+from selfmend.cli.study import study
 from selfmend.cli.train import train
 
 app = Commands("Find out whether a language model fixes its own mistakes, and teach it to.")
@@ -26,6 +27,7 @@ app.command(rich_help_panel=_TEACH)(records)
 app.command(rich_help_panel=_TEACH)(lint)
 app.command(rich_help_panel=_TEACH)(train)
 app.command(rich_help_panel=_TEACH)(export)
+app.add_typer(study, name="study", rich_help_panel=_TEACH)
 app.command(rich_help_panel=_RUN_TIME)(repair)
 app.command(rich_help_panel=_RUN_TIME)(serve)
 app.command(rich_help_panel=_RUN_TIME)(faults)

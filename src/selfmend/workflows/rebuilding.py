@@ -9,6 +9,7 @@ from selfmend.workflows.explain_report import publish_explain
 from selfmend.workflows.faults_report import publish_faults
 from selfmend.workflows.repair_report import publish_repair
 from selfmend.workflows.result import Result, publish
+from selfmend.workflows.study_report import publish_study
 from selfmend.workflows.train_report import publish_train
 
 _PUBLISHERS: dict[str, Callable[[RunFolder, Marker], Result]] = {
@@ -18,6 +19,7 @@ _PUBLISHERS: dict[str, Callable[[RunFolder, Marker], Result]] = {
     "repair": publish_repair,
     "faults": publish_faults,
     "explain": publish_explain,
+    "study": publish_study,
 }
 
 

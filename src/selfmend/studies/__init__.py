@@ -1,0 +1,1 @@
+"""Preregistered experiments: their files, registrations, probes, shared arms and verdicts."""

@@ -1,0 +1,108 @@
+"""A stored study, graded: its rates by arm and seed, and the outcome of each prediction."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from pydantic import TypeAdapter
+
+from selfmend.audit.marking import Marker
+from selfmend.audit.measuring import finished_attempts
+from selfmend.errors import SelfmendError
+from selfmend.runs.findings import Transcript
+from selfmend.runs.folder import RunFolder
+from selfmend.runs.journal import Journal
+from selfmend.stats import Estimate
+from selfmend.studies.conditions import Condition, Outcome
+from selfmend.studies.design import Prediction, Study, read_scales
+from selfmend.studies.measures import FORMAT_LEARNED
+from selfmend.studies.pooling import Key, of_seed, pooled
+from selfmend.studies.registration import Registration
+from selfmend.studies.trials import Posed, Trial, lay_out
+
+FORMAT_FLOOR = 0.5
+Rate = tuple[str, str]  # an arm, and a metric with its suffixes
+
+
+@dataclass(frozen=True)
+class Decision:
+    prediction: Prediction
+    condition: Condition
+    estimate: Estimate
+    by_seed: dict[int, Estimate]
+    outcome: Outcome
+    reason: str
+
+
+@dataclass
+class StudyReading:
+    history: list[Registration]
+    scale: str
+    study: Study
+    trials: list[Trial]
+    complete: bool
+    rates: dict[Rate, dict[Key, bool]] = field(default_factory=lambda: defaultdict(dict))
+    meanings: dict[str, str] = field(default_factory=dict)
+    transcripts: list[Transcript] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def estimate(self, *rates: Rate, seed: int | None = None) -> Estimate:
+        """Of one rate, or of the first less the second; for one seed, or for all."""
+        outcomes = [self.rates.get(rate, {}) for rate in rates]
+        return pooled(*(outcomes if seed is None else (of_seed(each, seed) for each in outcomes)))
+
+    def decisions(self) -> list[Decision]:
+        decisions = []
+        for prediction, condition in zip(self.study.predictions, self.study.conditions, strict=True):
+            rates = [(measure.arm, measure.name) for measure in condition.measures]
+            estimate = self.estimate(*rates)
+            by_seed = {seed: self.estimate(*rates, seed=seed) for seed in self.study.seeds}
+            outcome, reason = condition.decide(estimate, by_seed)
+            if not self.complete:
+                outcome, reason = "undecided", "the run is unfinished"
+            elif untaught := [trial.key for trial in self.untaught() if trial.arm in dict(rates)]:
+                outcome, reason = "undecided", f"the format was not learned by {' or by '.join(untaught)}"
+            decisions.append(Decision(prediction, condition, estimate, by_seed, outcome, reason))
+        return decisions
+
+    def untaught(self) -> list[Trial]:
+        return [
+            trial
+            for trial in self.trials
+            if (self.estimate((trial.arm, FORMAT_LEARNED), seed=trial.subject.seed).value or 0) < FORMAT_FLOOR
+        ]
+
+
+def read_study(run: RunFolder, marker: Marker) -> StudyReading:
+    """By the registered text in the run's own folder, whatever has since become of the study's file."""
+    try:
+        history = TypeAdapter(list[Registration]).validate_python(run.config["registrations"])
+        study = read_scales(history[-1].text, str(run.path))[run.config["scale"]]
+    except (LookupError, ValueError):
+        raise SelfmendError(f"The config.json of {run.path} is damaged. Restore it from a copy.") from None
+    if not run.problems_file.exists():
+        raise SelfmendError(f"{run.problems_file} is missing. Restore it from a copy.")
+    trials = lay_out(study, Journal(run.problems_file, Posed).entries, marker)
+    complete = not any(trial.unfinished(run) for trial in trials)
+    reading = StudyReading(history, run.config["scale"], study, trials, complete)
+    for trial in trials:
+        _add_trial(reading, run, trial)
+    return reading
+
+
+def _add_trial(reading: StudyReading, run: RunFolder, trial: Trial) -> None:
+    for part in trial.parts:
+        source, name = part.source, part.probe.name
+        ended = run.endings(trial.key, name)
+        if why := [ended[problem.id] for problem in part.problems if ended.get(problem.id)]:
+            reading.notes.append(f"{trial.key}: the probe {name} left out {len(why)} problems. {why[0]}.")
+        if not (attempts := finished_attempts(run, trial.key, name, part.problems)):
+            continue
+        findings = part.probe.measure(attempts)
+        for metric in source.kind.metrics:
+            if metric in findings.outcomes:
+                by_key = {(trial.subject.seed, key): did for key, did in findings.outcomes[metric].items()}
+                reading.rates[trial.arm, metric + source.suffix] |= by_key
+                reading.meanings[metric + source.suffix] = findings.meanings[metric] + source.where
+        reading.transcripts += [
+            replace(each, condition=each.condition + source.where) for each in findings.transcripts
+        ]

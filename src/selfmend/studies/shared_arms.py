@@ -1,0 +1,126 @@
+"""Trained arms and their replies, kept apart from any one study so that every study can use them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from selfmend.chat import Reply, Request
+from selfmend.errors import SelfmendError
+from selfmend.models.protocol import Model
+from selfmend.runs.journal import Journal, as_json, write_whole
+from selfmend.studies.design import Study
+from selfmend.studies.registration import now
+from selfmend.studies.trials import Trial
+
+_FORMAT = 1
+_DECIDE_TRAINING = {"model", "task", "train_tokens", "system_prompt", "rank", "learning_rate", "batch_size"}
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """A line of replies.jsonl."""
+
+    request: Request
+    reply: Reply
+    written: str
+
+
+@dataclass(frozen=True)
+class SharedArm:
+    path: Path
+    settings: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, study: Study, trial: Trial, store: Path) -> "SharedArm":
+        recipe, seed = trial.subject.recipe.name, trial.subject.seed
+        settings = study.model_dump(include=_DECIDE_TRAINING)
+        settings |= {"recipe": recipe, "rate": trial.rate, "seed": seed}
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:10]
+        model = re.sub(r"[^\w.-]+", "-", Path(study.model).name)[:60]
+        return cls(store / f"{model}-{recipe}-seed{seed}-{digest}", settings)
+
+    @property
+    def adapter(self) -> Path:
+        return self.path / "adapter"
+
+    def replies(self) -> Journal[Remembered]:
+        return Journal(self.path / "replies.jsonl", Remembered)
+
+    @contextmanager
+    def claim(self) -> Iterator[bool]:
+        """False while another command trains or questions this arm."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            lock.release()
+
+    def begin(self, model_identity: str, training_hash: str) -> None:
+        """The same settings must not stand for other weights or other records."""
+        file = self.path / "arm.json"
+        contents = {"model_identity": model_identity, "training_hash": training_hash}
+        if not file.exists():
+            write_whole(file, as_json({"format": _FORMAT, **self.settings, **contents}) + "\n")
+        try:
+            stored = json.loads(file.read_text(encoding="utf-8"))
+            if stored["format"] > _FORMAT:
+                raise SelfmendError(f"{file} has format {stored['format']}, from a later selfmend. Upgrade.")
+        except (KeyError, TypeError, ValueError):
+            raise SelfmendError(f"{file} is damaged. Delete its folder to train the arm again.") from None
+        if any(stored.get(name) != value for name, value in contents.items()):
+            raise SelfmendError(
+                f"{self.path} was trained from other weights or other records under the same settings. "
+                "Delete it to train the arm again, or give another folder to --arms."
+            )
+        if not self.adapter.exists():  # they were another adapter's
+            (self.path / "replies.jsonl").unlink(missing_ok=True)
+
+
+class Remembering:
+    """A model that is asked nothing twice, whichever study asks."""
+
+    def __init__(self, model: Model, replies: Journal[Remembered]) -> None:
+        self._model = model
+        self._replies = replies
+        self._known = {entry.request: entry for entry in replies.entries}
+        self.concurrency = model.concurrency
+        self.reused: list[Remembered] = []
+
+    @property
+    def identity(self) -> str:
+        return self._model.identity
+
+    @property
+    def notes(self) -> list[str]:
+        return self._model.notes
+
+    async def why_no_prefill(self) -> str | None:
+        return await self._model.why_no_prefill()
+
+    async def generate(self, request: Request) -> Reply:
+        if request in self._known:
+            self.reused.append(self._known[request])
+            return self._known[request].reply
+        reply = await self._model.generate(request)
+        self._replies.append(Remembered(request, reply, now()))
+        return reply
+
+    async def score(self, request: Request, continuation: str) -> float:
+        return await self._model.score(request, continuation)
+
+    async def close(self) -> None:
+        self._replies.close()
+        await self._model.close()

@@ -1,0 +1,92 @@
+"""A study laid out as work: one trial for each arm and seed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from selfmend.audit.marking import Marker
+from selfmend.audit.probe import Probe
+from selfmend.audit.runner import Asking, Job, fit_jobs, unfinished_jobs
+from selfmend.runs.folder import RunFolder
+from selfmend.studies.design import Study
+from selfmend.studies.measures import FAMILIAR, FORMAT, SIX_STEPS, UNFAMILIAR, Source
+from selfmend.studies.subject import Subject
+from selfmend.tasks.catalogue import find_task
+from selfmend.tasks.problem import Problem
+
+_FORMAT_PROBLEMS = 12
+
+
+@dataclass(frozen=True)
+class Posed:
+    """A line of a study's problems.jsonl."""
+
+    seed: int
+    split: str
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class Part:
+    source: Source
+    probe: Probe
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class Trial:
+    arm: str
+    subject: Subject
+    rate: float
+    asking: Asking
+    parts: list[Part]
+
+    @property
+    def key(self) -> str:
+        """Its `arm` in the run folder."""
+        return f"{self.arm}, seed {self.subject.seed}"
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for part in self.parts for job in fit_jobs([part.probe], part.problems)]
+
+    def unfinished(self, run: RunFolder) -> list[Job]:
+        return [
+            job
+            for part in self.parts
+            for job in unfinished_jobs(run, self.key, [part.probe], part.problems, retry=False)
+        ]
+
+
+def pose(study: Study) -> list[Posed]:
+    """Each seed draws its own problems, as in `mend`, and every arm of that seed gets the same ones."""
+    task = find_task(study.task)
+    wanted = {FAMILIAR, *(measure.source.split for measure in study.measures)}
+    posed = []
+    for seed in study.seeds:
+        problems = task.problems(study.split, seed)
+        splits = {
+            FAMILIAR: [problem for problem in problems if not problem.unfamiliar],
+            UNFAMILIAR: [problem for problem in problems if problem.unfamiliar],
+            SIX_STEPS: task.six_steps(study.split, seed) if task.six_steps and SIX_STEPS in wanted else [],
+        }
+        for split, members in splits.items():
+            posed += [Posed(seed, split, problem) for problem in members[: study.limit] if split in wanted]
+    return posed
+
+
+def lay_out(study: Study, posed: Sequence[Posed], marker: Marker) -> list[Trial]:
+    task, measures = find_task(study.task), study.measures
+    trials = []
+    for seed in study.seeds:
+        asking = Asking(study.max_tokens or task.max_tokens, seed, study.system_prompt)
+        for name, arm in study.arms.items():
+            recipe, rate = arm.records
+            subject = Subject(recipe, arm.intervention, seed, task.judge, marker)
+            parts = []
+            for source in dict.fromkeys([Source(FORMAT), *(m.source for m in measures if m.arm == name)]):
+                problems = [each.problem for each in posed if (each.seed, each.split) == (seed, source.split)]
+                problems = problems[:_FORMAT_PROBLEMS] if source.kind is FORMAT else problems
+                probe = source.kind.probes[source.variant](subject)
+                parts.append(Part(source, probe, [recipe.adapted(problem) for problem in problems]))
+            trials.append(Trial(name, subject, rate, asking, parts))
+    return trials
