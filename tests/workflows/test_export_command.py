@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import torch
@@ -110,6 +111,26 @@ def test_a_merged_model_loads_in_plain_transformers_with_its_figures(tiny_model,
     assert run.verdict[:40] in card
     assert f"| {run.metrics['mended/clean_loss'].value:.2f} (" in card
     assert str(tmp_path.parent) not in card
+
+
+def test_a_merged_model_keeps_the_names_that_transformers_4_reads(tiny_model, records, tmp_path):
+    base = shutil.copytree(tiny_model(), tmp_path / "base")
+    rope = {"rope_theta": 500.0, "rope_scaling": {"rope_type": "linear", "factor": 2.0}}
+    for name, fields in {"config": rope, "tokenizer_config": {"extra_special_tokens": ["<|start|>"]}}.items():
+        saved = json.loads((base / f"{name}.json").read_text())
+        saved.pop("rope_parameters", None)
+        (base / f"{name}.json").write_text(json.dumps(saved | fields))
+    run = api.train(base, data=records, epochs=1, out=tmp_path / "run")
+    api.export(run.folder, format="merged", out=(merged := tmp_path / "merged"))
+    assert rope.items() <= json.loads((merged / "config.json").read_text()).items()
+    tokenizer = json.loads((merged / "tokenizer_config.json").read_text())
+    assert (tokenizer["tokenizer_class"], tokenizer.get("extra_special_tokens")) == (
+        "PreTrainedTokenizerFast",
+        None,
+    )
+    assert "<|start|>" in AutoTokenizer.from_pretrained(merged).all_special_tokens
+    now, before = (AutoModelForCausalLM.from_pretrained(name).config for name in (merged, base))
+    assert now.rope_parameters == before.rope_parameters
 
 
 @pytest.mark.parametrize(

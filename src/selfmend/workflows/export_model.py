@@ -8,6 +8,7 @@ from selfmend.errors import SelfmendError
 from selfmend.files.writing import whole_folder
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
+from selfmend.models.local.older_readers import add_older_names
 from selfmend.models.rendering import PLAIN_TEMPLATE
 from selfmend.report.content import Report
 from selfmend.runs.adapter import TrainingLog
@@ -40,6 +41,7 @@ def export_model(source: Path, out: Path, dtype: str) -> Result:
     with whole_folder(out) as partial:
         checkpoint.load_merged(hardware.device, hardware.dtype).save_pretrained(partial)
         tokenizer.save_pretrained(partial)
+        add_older_names(partial, checkpoint.base)
         (partial / "README.md").write_text(card, encoding="utf-8")
     verdict = [
         f"Wrote the merged model to {out}, in {dtype}. Its card is README.md.",
