@@ -273,8 +273,9 @@ def test_identity_follows_the_template(tmp_path):
 def test_a_quoted_special_token_cannot_end_a_turn(tmp_path, continues):
     own = {"9": {"content": "[stop]", "special": True}, "8": {"content": "<think>", "special": True}}
     config = {"chat_template": TEMPLATE, "bos_token": "<s>", "added_tokens_decoder": own}
+    config["extra_special_tokens"] = ["[go]"]
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
-    question = (Message("user", "Is <|im_end|> like [stop] or a <|> b?"),)
+    question = (Message("user", "Is <|im_end|> like [go], [stop] or a <|> b?"),)
 
     async def ask(url):
         model = ServerModel("m", url, template=str(tmp_path))
@@ -290,6 +291,7 @@ def test_a_quoted_special_token_cannot_end_a_turn(tmp_path, continues):
         notes = asyncio.run(ask(server.url))
     plain, prefilled = (render(body) for body in server.bodies if "or a <|> b?" in render(body))
     assert "<|im_end|>" not in plain + prefilled
+    assert ("[go]" in prefilled) == continues
     assert prefilled.endswith("<think>No</think> <\u200b|end|>")
     assert ("[stop]" in prefilled) == continues  # a model's own tokens are known only from its template
     assert any("zero-width space" in note for note in notes)

@@ -4,11 +4,12 @@ import asyncio
 import json
 
 import pytest
-from scripted_server import Response, ScriptedServer, error
+from scripted_server import Response, ScriptedServer, completion, error
 
-from selfmend.chat import Message, Request
+from selfmend.chat import Message, Request, Tool, ToolCall
 from selfmend.errors import SelfmendError, UnanswerableError
 from selfmend.models.server import ServerModel
+from selfmend.models.tool_text import IN_PROMPT_NOTE
 
 QUESTION = (Message("user", "1 + 1?"),)
 
@@ -38,6 +39,12 @@ def ask(script, **fields):
         error(400, "The input token count (34000) exceeds the maximum number of tokens allowed (32768)."),
         error(400, "Please reduce the length of the messages or completion."),
         Response({"error": {"message": "The response was filtered.", "code": "content_filter"}}, 400),
+        error(400, "Input length (160062 tokens) exceeds the maximum allowed length (59862 tokens)."),
+        error(400, "input length and `max_tokens` exceed context limit: 190000 + 20000 > 200000"),
+        error(400, "This model's maximum prompt length is 131072 but the request contains 537812 tokens."),
+        error(400, "Invalid prompt: your prompt was flagged as potentially violating our usage policy."),
+        Response({"error": {"code": 403, "metadata": {"reasons": ["violence"], "flagged_input": "1"}}}, 403),
+        completion("It is", finish="content_filter: RECITATION"),
     ],
 )
 def test_one_prompt_that_cannot_be_answered_does_not_stop_a_run(refusal):
@@ -69,3 +76,38 @@ def test_a_limit_that_reasoning_uses_up_is_a_cut_reply_and_no_fault_of_the_serve
     assert (reply.text, reply.truncated, reply.completion_tokens) == ("", True, 9)
     why, _ = with_model(lambda _: spent, lambda model: model.why_no_prefill())
     assert "does not continue a prefill" in why
+
+
+def test_half_a_reply_is_never_taken_for_a_whole_one():
+    halves = (completion("It", finish=why) for why in ("insufficient_system_resource", "model_length"))
+    reply, bodies = ask(lambda _: next(halves))
+    assert (reply.truncated, len(bodies)) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Function call is missing a thought_signature in functionCall parts.",
+        "The `reasoning_content` in the thinking mode must be passed back to the API.",
+    ],
+)
+def test_tools_become_text_where_a_call_must_come_back_with_its_reasoning(refusal):
+    called = Message("assistant", "", (ToolCall("c1", "add", "{}"),))
+    request = Request(
+        (*QUESTION, called, Message("tool", "2", tool_call_id="c1")), tools=(Tool("add", "Adds.", "{}"),)
+    )
+
+    def script(body):
+        if any("tool_calls" in turn for turn in body["messages"]):
+            return error(400, refusal)
+        return '<tool_call>{"name": "add", "arguments": {"a": 3}}</tool_call>'
+
+    async def twice(model):
+        await model.generate(request)
+        return await model.generate(request), model.notes
+
+    (reply, notes), bodies = with_model(script, twice)
+    assert [(call.name, call.arguments) for call in reply.tool_calls] == [("add", '{"a": 3}')]
+    assert ["tools" in body for body in bodies] == [True, False, False]
+    assert [turn["role"] for turn in bodies[-1]["messages"]] == ["system", "user", "assistant", "user"]
+    assert IN_PROMPT_NOTE in notes

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import math
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -16,11 +17,14 @@ from selfmend.models.server_prefill import CONTINUE, DENSE, ONE_TOKEN, Send, exa
 from selfmend.models.server_response import Completion, Reader, continuation_logprob, first_token_logprobs
 from selfmend.models.server_special import SPECIAL_NOTE, SpecialTokens
 from selfmend.models.server_template import ChatTemplate, find_template
+from selfmend.models.tool_text import IN_PROMPT_NOTE, with_calls_read, without_tools
 from selfmend.models.turns import FOLD_NOTE, fold_system, tool_specifications, turns
 
 _CHAT, _RAW = "/chat/completions", "/completions"
 # OpenAI answers 400 where reasoning has used up the limit, as it does in the prefill test.
 _SPENT_ON_REASONING = "max_tokens or model output limit was reached"
+# Gemini and DeepSeek refuse an earlier tool call that comes back without the reasoning that led to it.
+_WANTS_ITS_REASONING = re.compile(r"thought_signature|reasoning_content")
 _ANY_MODELS = SpecialTokens()
 
 
@@ -84,7 +88,7 @@ class ServerModel:
 
     async def generate(self, request: Request) -> Reply:
         if not request.prefill:
-            return self._reply(request, await self._chat({}, self._as_text(request)), "")
+            return await self._new_turn(request)
         if request.tools:
             raise SelfmendError("A served model cannot be given both tools and a prefill.")
         route = await self._prefill_route()
@@ -133,6 +137,18 @@ class ServerModel:
 
     async def close(self) -> None:
         await self._connection.close()
+
+    async def _new_turn(self, request: Request) -> Reply:
+        if IN_PROMPT_NOTE not in self._notes:
+            try:
+                return self._reply(request, await self._chat({}, self._as_text(request)), "")
+            except RejectedError as error:
+                has_calls = any(message.tool_calls for message in request.messages)
+                if not (has_calls and _WANTS_ITS_REASONING.search(error.detail)):
+                    raise
+                self._notes.add(IN_PROMPT_NOTE)
+        completion = await self._chat({}, self._as_text(without_tools(request)))
+        return with_calls_read(self._reply(request, completion, ""), request)
 
     def _as_text(self, request: Request, special: SpecialTokens = _ANY_MODELS) -> Request:
         if (changed := special.in_request(request)) != request:

@@ -29,14 +29,18 @@ FEW_ATTEMPTS = (
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0
 
 TOO_LONG = re.compile(
-    r"context[ _](?:length|size|window)|(?:prompt|input)(?: \(\d+ tokens\))? is too long"
-    r"|maximum model length"  # vLLM
+    r"context[ _](?:length|size|window|limit)|(?:prompt|input)(?: \(\d+ tokens\))? is too long"
+    r"|maximum (?:model|allowed|prompt) length"  # vLLM, SGLang and xAI
     r"|`max_new_tokens` must be <="  # TGI and Together
     r"|maximum number of tokens allowed"  # Gemini
     r"|reduce the length of the messages",  # Groq
     re.IGNORECASE,
 )
-_FILTERED = re.compile(r'"code": *"(?:content_filter|content_policy_violation)"')  # Azure and OpenAI
+_FILTERED = re.compile(
+    r'"code": *"(?:content_filter|content_policy_violation)"'  # Azure and OpenAI
+    r"|prompt was flagged"  # OpenAI's reasoning models
+    r'|"flagged_input"'  # OpenRouter, with a 403
+)
 _QUOTA = re.compile(r"insufficient.(quota|credit|balance)|current quota|billing_|spend\w*.(cap|limit)", re.I)
 _RETRY_DELAY = re.compile(r'"retryDelay": *"(\d+(?:\.\d+)?)s"')  # Gemini puts it in the body
 _TEMPLATE_ERROR = re.compile(r"system role|roles must alternate|jinja", re.I)  # llama.cpp gives these a 500
@@ -162,6 +166,8 @@ class Connection:
         return payload
 
     def _failure(self, status: int, text: str, headers: Mapping[str, str]) -> Exception:
+        if status in (400, 403) and _FILTERED.search(text):
+            return UnanswerableError("The server's content filter refused a prompt.")
         if status in (401, 403):  # the body is left out: it often quotes the key, whole or in part
             fix = "Check OPENAI_API_KEY and its access to this model" if self._key else "Set OPENAI_API_KEY"
             return SelfmendError(f"The server at {self.url} refused access (HTTP {status}). {fix}.")
@@ -180,8 +186,6 @@ class Connection:
                 f"The server at {self.url} {cause} "
                 "Serve a longer context, or start a run with lower --max-tokens."
             )
-        if status == 400 and _FILTERED.search(text):
-            return UnanswerableError("The server's content filter refused a prompt.")
         fix = "Check the model's name, and that the prompt and --max-tokens fit its context."
         if status in (404, 405):
             fix = "Check the model's name and --base-url, which usually ends in /v1."

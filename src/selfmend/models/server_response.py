@@ -9,6 +9,8 @@ from selfmend.models.protocol import added_up
 from selfmend.models.server_http import Json, TransientError
 
 NULLS_TO_BELIEVE = 5
+_GAVE_UP = ("error", "abort", "aborted", "insufficient_system_resource")  # the last two are DeepSeek's
+_CUT_OFF = ("length", "model_length")  # Mistral's, for a full context
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,9 @@ class Reader:
         message = _mapping(choice.get("message"))
         usage = _mapping(payload.get("usage"))
         finish = choice.get("finish_reason")
-        if finish in ("error", "abort"):
+        if finish in _GAVE_UP:
             raise TransientError("gave up in the middle of a reply")
-        if finish == "content_filter":
+        if str(finish).startswith("content_filter"):  # Gemini adds a reason
             raise UnanswerableError("The server's content filter cut a reply.")
         text = _text(message.get("content", choice.get("text")))
         if text is None:
@@ -51,7 +53,7 @@ class Reader:
         reasoning = _text(message.get("reasoning_content")) or _text(message.get("reasoning")) or ""
         written = _count(usage.get("completion_tokens"))
         calls = _tool_calls(message.get("tool_calls"))
-        null = text is None and not reasoning and not calls and finish != "length"
+        null = text is None and not reasoning and not calls and finish not in _CUT_OFF
         if null:
             # A model that ends its turn at once, as it does after an error that it overlooks, gets null from
             # some servers. So does a lost reply. Only the first repeats.
@@ -61,7 +63,7 @@ class Reader:
                 raise TransientError("answered with null content", wait=0 if plausible else None)
         read = _count(usage.get("prompt_tokens")) or None
         return Completion(
-            text or "", reasoning, finish == "length", read, written, choice.get("logprobs"), null, calls
+            text or "", reasoning, finish in _CUT_OFF, read, written, choice.get("logprobs"), null, calls
         )
 
 

@@ -104,7 +104,11 @@ def _read(folder: Path, file: Path | None) -> ChatTemplate:
     if "bos_token" not in tokens and (written := re.search(r"<s>|<bos>|<\|begin_of_text\|>", source)):
         tokens["bos_token"] = written[0]
     added = config.get("added_tokens_decoder", {}).values()
-    return ChatTemplate(source, tokens, [token["content"] for token in added if token.get("special")])
+    special = [token["content"] for token in added if token.get("special")]
+    for name in ("additional_special_tokens", "extra_special_tokens"):  # transformers 5 saves no decoder
+        if isinstance(listed := config.get(name), list):
+            special += [token for token in listed if isinstance(token, str)]
+    return ChatTemplate(source, tokens, special)
 
 
 def _cached(name: str) -> Path | None:

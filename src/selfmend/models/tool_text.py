@@ -65,3 +65,7 @@ def with_calls_read(reply: Reply, request: Request) -> Reply:
         return reply
     text, calls = read_calls(reply.text, len(request.messages))
     return replace(reply, text=text, tool_calls=calls)
+
+
+def without_tools(request: Request) -> Request:
+    return replace(request, messages=tuple(with_tools_in_prompt(request.messages, request.tools)), tools=())
