@@ -152,10 +152,16 @@ def _changed_items(details: dict[str, _Change], headlines: list[str]) -> list[st
     ]
 
 
+def _shown(setting: object) -> str:
+    if setting in (None, ()):
+        return "not set"
+    return " and ".join(map(repr, setting)) if isinstance(setting, tuple) else repr(setting)
+
+
 def _differences(runs: list[GradedRun], shared: int) -> list[str]:
     first, second = (run.settings.model_dump() for run in runs)
     changed = [
-        f"{key} ({value!r}, then {second[key]!r})"
+        f"{key} ({_shown(value)}, then {_shown(second[key])})"
         for key, value in first.items()
         if second.get(key, value) != value
     ]
