@@ -11,6 +11,7 @@ from selfmend.errors import SelfmendError, UnanswerableError
 from selfmend.models.local import batchers, cache, packing
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
+from selfmend.models.local.linear import speed_up_inference
 from selfmend.models.local.model import LocalModel
 from selfmend.tasks.conversions import conversions
 
@@ -75,6 +76,14 @@ def test_the_plain_products_of_bfloat16_give_the_same_text(tiny_model, monkeypat
     for module in (cache, packing):
         monkeypatch.setattr(module, "prefers_plain_products", lambda _: True)
     assert replies(tiny_model(architecture), asked) == (expected, [])
+
+
+def test_rounding_leaves_the_real_model_room_to_be_packed(monkeypatch):
+    """An adapter can double the error, and a model that fails this check is several times slower."""
+    monkeypatch.setitem(packing._TOLERANCE, torch.bfloat16, packing._TOLERANCE[torch.bfloat16] / 2)
+    checkpoint = Checkpoint.find("HuggingFaceTB/SmolLM2-135M-Instruct")
+    model = checkpoint.load_merged(torch.device("cpu"), torch.bfloat16, False)
+    assert packing.switch_to_packing(model, speed_up_inference)
 
 
 def test_the_real_model_gives_the_text_of_transformers():

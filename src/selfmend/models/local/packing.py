@@ -120,7 +120,8 @@ def switch_to_packing(model: Any, speed_up: Callable[[Any], None]) -> int | None
 
     None means that its logits then differ from its ordinary ones; the model must be loaded again.
     """
-    sequences = [[5, 9, 14, 8, 21, 6, 11], [5, 9, 17, 12, 7]]
+    # The lowest ids are often special tokens. On a run of those, rounding alone can exceed the tolerance.
+    sequences = [[65, 69, 74, 68, 81, 66, 71], [65, 69, 77, 72, 67]]
     inputs = [torch.tensor([sequence], device=model.device) for sequence in sequences]
     expected = torch.cat([model(input_ids=tokens, use_cache=False).logits[0] for tokens in inputs]).float()
     layout = WholeSequences(sequences)
