@@ -121,6 +121,12 @@ def test_a_faulty_study_is_not_registered(tmp_path, text, message):
     assert not (tmp_path / "registrations").exists()
 
 
+@pytest.mark.parametrize("minus", ["\N{EN DASH}", "\N{MINUS SIGN}"], ids=["dash", "minus"])
+def test_a_condition_may_have_a_word_processors_minus(minus):
+    (study,) = read_scales(study_text(ARM, f"a/accuracy {minus} a/own_errors > 0"), "mine").values()
+    assert [str(measure) for measure in study.measures] == ["a/accuracy", "a/own_errors"]
+
+
 def test_an_unknown_study_or_scale_names_those_that_exist(command):
     assert "one of: d, d2" in command("study", "run", "d13")[2]
     assert "Use one of: small, paper" in command("study", "run", "d", "--scale", "huge")[2]

@@ -12,7 +12,9 @@ from selfmend.studies.measures import Measure
 
 Outcome = Literal["held", "failed", "undecided"]
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
-_CONDITION = re.compile(r"([^\s<>=]+)(?:\s+-\s+([^\s<>=]+))?\s*(<=|>=|<|>)\s*(-?(?:\d+\.?\d*|\.\d+))")
+_CONDITION = re.compile(
+    r"([^\s<>=]+)(?:\s+[-\u2013\u2212]\s+([^\s<>=]+))?\s*(<=|>=|<|>)\s*(-?(?:\d+\.?\d*|\.\d+))"
+)
 
 
 @dataclass(frozen=True)

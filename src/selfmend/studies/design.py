@@ -11,7 +11,7 @@ from selfmend.records.recipes import PLAIN, RECIPES, Recipe, find_recipe
 from selfmend.studies.conditions import Condition
 from selfmend.studies.measures import SIX_STEPS, WRITTEN, Measure
 from selfmend.studies.written_checks import Intervention
-from selfmend.tasks.catalogue import find_task
+from selfmend.tasks.catalogue import TASKS, find_task
 from selfmend.tasks.instructions import instructions
 from selfmend.tasks.problem import Problem
 
@@ -130,6 +130,8 @@ def _require_sense(study: Study) -> None:
     """All that would otherwise show only after hours of training."""
     if len(set(study.seeds)) < len(study.seeds):
         raise SelfmendError("A seed is listed twice.")
+    if study.task not in TASKS:  # `find_task` would suggest --data, which a study does not take
+        raise SelfmendError(f"Unknown task {study.task!r}. Use one of: {', '.join(TASKS)}.")
     task = find_task(study.task)
     example = _example(study.task)
     if not example.is_plantable:
