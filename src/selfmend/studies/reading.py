@@ -28,6 +28,7 @@ class Decision:
     prediction: Prediction
     condition: Condition
     estimate: Estimate
+    parts: list[Estimate]  # of each measure that the condition names
     by_seed: dict[int, Estimate]
     outcome: Outcome
     reason: str
@@ -61,7 +62,8 @@ class StudyReading:
                 outcome, reason = "undecided", "the run is unfinished"
             elif untaught := [trial.key for trial in self.untaught() if trial.arm in dict(rates)]:
                 outcome, reason = "undecided", f"the format was not learned by {' or by '.join(untaught)}"
-            decisions.append(Decision(prediction, condition, estimate, by_seed, outcome, reason))
+            parts = [self.estimate(rate) for rate in rates]
+            decisions.append(Decision(prediction, condition, estimate, parts, by_seed, outcome, reason))
         return decisions
 
     def untaught(self) -> list[Trial]:

@@ -46,8 +46,10 @@ def tally(decisions: Sequence[Decision]) -> str:
 
 
 def shown(decision: Decision) -> str:
+    """A difference comes with its two rates, or two arms that both score nothing would look like a tie."""
     found = figure(decision.estimate)
-    kind = "a difference of " if len(decision.condition.measures) > 1 else ""
+    rates = " against ".join(figure(part).value for part in decision.parts)
+    kind = f"{rates}, a difference of " if len(decision.parts) > 1 else ""
     return f"{kind}{found.value} ({found.interval}, {found.count})" if found.defined else "not measured"
 
 
@@ -140,7 +142,9 @@ def _chart(reading: StudyReading) -> RateChart:
 
 def _notes(reading: StudyReading) -> list[str]:
     study, (first, *amendments) = reading.study, reading.history
-    notes = [f"Published: {study.published}"] * bool(study.published) + [study.note] * bool(study.note)
+    notes = [f"Published: {study.published}"] * bool(study.published)
+    notes += [f"Here each arm is {study.model}, trained on {study.train_tokens:,} tokens of {study.task}."]
+    notes += [study.note] * bool(study.note)
     notes.append(
         f"Registered on {first.registered[:10]}, by its author's own clock. That date is evidence only if "
         "the registration was committed or published before the run."
