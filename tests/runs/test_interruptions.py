@@ -125,3 +125,12 @@ def test_of_two_writers_of_one_file_the_later_is_told(tmp_path, monkeypatch):
 def test_a_full_disk_is_known_by_the_error_of_safetensors_too(tmp_path):
     with room_for(100), pytest.raises(SelfmendError, match="Make room"), needing_room(tmp_path):
         save_file({"weights": np.zeros(100)}, tmp_path / "weights")
+
+
+def test_ctrl_c_before_the_flags_are_read_shows_no_traceback(command, monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("typer.main.get_command", interrupted)
+    monkeypatch.setattr("sys.excepthook", sys.excepthook)  # Typer replaces it
+    assert command("report", "run") == (130, "", "")

@@ -5,7 +5,7 @@ import sys
 from selfmend.cli.commands import app
 from selfmend.errors import SelfmendError
 
-_BAD_INPUT = 2
+_BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 def main() -> None:
@@ -16,3 +16,5 @@ def main() -> None:
         message = "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in str(error))
         print(f"Error: {message}", file=sys.stderr)
         sys.exit(_BAD_INPUT)
+    except KeyboardInterrupt:  # Typer handles it only once it has built the commands
+        sys.exit(_INTERRUPTED)
