@@ -13,7 +13,6 @@ import resource
 import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -58,7 +57,7 @@ def capped(line):
     return os.waitstatus_to_exitcode(status), cost, Path("errors").read_text().strip().rpartition("\n")[2]
 
 
-def refusals():
+def refusals(_):
     for name, (file, head, piece, times) in PAST_A_LIMIT.items():
         if file.endswith(".gz"):
             Path(file).write_bytes(gzip.compress(piece.encode()) * times)
@@ -69,7 +68,7 @@ def refusals():
         print(f"| {name} | {cost} | {message} |")
 
 
-def growth():
+def growth(server):
     costs = {}
     for count in (1000, 10_000):
         write_lines(Path("chats.jsonl"), map(chat_row, range(12, 12 + count)))
@@ -77,8 +76,10 @@ def growth():
         replies = ({"response": f"So {n} + 2 = {n + 1}. Wait: {n + 2}.", "answer": n} for n in range(count))
         write_lines(Path("replies.jsonl"), replies)
         write_lines(Path("long.jsonl"), [{"response": "Then 2 + 3 = 5 more. " * count, "answer": 5}])
+        served = f"--base-url {server.url} --limit {count // 10} --out audit{count}"
         for line in (
             "audit m --data q.csv --probe challenge --dry-run",
+            f"audit m --data q.csv --probe challenge {served}",
             "records chats.jsonl --out records.jsonl",
             "lint records.jsonl",
             "grade replies.jsonl",
@@ -86,16 +87,15 @@ def growth():
         ):
             status, cost, message = capped(line)
             assert status == 0, message
-            costs.setdefault(line, []).append(cost)
+            costs.setdefault(line.removesuffix(served), []).append(cost)
     for line, each in costs.items():
         print(f"| `{line}` | {' | '.join(each)} |")
 
 
-def report():
+def report(server):
     """A real audit of a few problems is copied under other ids."""
     Path("q.csv").write_text("question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(10)))
-    with ScriptedServer(lambda body: f"Adding one to it, I get {len(str(body)) % 10} in all.") as server:
-        few = api.audit("m", base_url=server.url, data="q.csv", probes=["challenge"], out="few").folder
+    few = api.audit("m", base_url=server.url, data="q.csv", probes=["challenge"], out="few").folder
     held = len((few / "samples.jsonl").read_text().splitlines())
     for count in (10_000, 100_000):
         run = Path(shutil.copytree(few, f"run{count}"))
@@ -114,15 +114,14 @@ def opening(page):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        offline = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
         session = tab.context.new_cdp_session(tab)
         session.send("Performance.enable", {"timeDomain": "threadTicks"})
-        start = time.monotonic()
         tab.goto(page.resolve().as_uri())
         tab.wait_for_selector("#list article")
-        waited = time.monotonic() - start
         metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
-        return f"{metrics['TaskDuration']:.1f} s ({waited:.1f} s by the clock) | {tab.inner_text('#status')}"
+        return f"{metrics['TaskDuration']:.1f} s | {tab.inner_text('#status')}"
 
 
 if __name__ == "__main__":
@@ -130,7 +129,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     chosen = parser.parse_args().only
-    with tempfile.TemporaryDirectory() as scratch:
+    scripted = ScriptedServer(lambda body: f"Adding one to it, I get {len(str(body)) % 10} in all.")
+    with tempfile.TemporaryDirectory() as scratch, scripted as server:
         os.chdir(scratch)
         for name in chosen:
-            parts[name]()
+            parts[name](server)
