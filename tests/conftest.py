@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -42,6 +43,14 @@ def command(monkeypatch, capsys):
         return stopped.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """Each model that is closed starts a collection, which would walk through all of torch."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(autouse=True)

@@ -25,6 +25,7 @@ def audit(
     rounds: int = 1,
     repeat_question: bool = False,
     plant_at: str = "first",
+    brief: bool | None = None,
     run_code: bool = False,
     limit: int | None = None,
     seed: int = 0,

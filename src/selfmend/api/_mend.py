@@ -1,15 +1,17 @@
 """`selfmend mend`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from selfmend.api._waiting import wait_for
 from selfmend.errors import SelfmendError
-from selfmend.records.recipes import find_recipe
+from selfmend.workflows.mend_recipes import with_defaults
 from selfmend.workflows.opening import Access, prepare_for_torch
+from selfmend.workflows.probes import check_probes
 from selfmend.workflows.result import Result
 from selfmend.workflows.settings import MendSettings
 
-_DEFAULT_TRAIN_TOKENS = 55_000
+_MOST_SEEDS = 100
 
 
 def mend(
@@ -20,13 +22,19 @@ def mend(
     eval_data: str | Path | None = None,
     eval_split: str | None = None,
     out: str | Path | None = None,
-    recipe: str = "checked",
+    recipe: str | None = None,
     rate: float | None = None,
     train_tokens: int | None = None,
     epochs: int | None = None,
     rank: int | None = None,
     learning_rate: float | None = None,
     batch_size: int | None = None,
+    optimiser: str | None = None,
+    arms: Sequence[str] | None = None,
+    probes: Sequence[str] | None = None,
+    brief: bool | None = None,
+    seeds: int = 1,
+    eval_size: int | None = None,
     mix: str | Path | None = None,
     mix_share: float | None = None,
     regression: str | Path | None = None,
@@ -48,23 +56,20 @@ def mend(
     gradient_checkpointing: bool = False,
 ) -> Result:
     """Teach a local model to catch its mistakes, and measure it beside a plainly trained control."""
-    default_rate = find_recipe(recipe).default_rate
-    rate = default_rate if rate is None else rate
-    if train_tokens is not None and epochs is not None:
-        raise SelfmendError("Give either --train-tokens or --epochs.")
-    if train_tokens is None and epochs is None:
-        train_tokens = _DEFAULT_TRAIN_TOKENS
+    if not 1 <= seeds <= _MOST_SEEDS:
+        raise SelfmendError(f"--seeds must be from 1 to {_MOST_SEEDS}.")
     if mix_share is not None and mix is None:
         raise SelfmendError("--mix-share is the share of --mix. Give that too.")
     if judge_url and not judge:
         raise SelfmendError("--judge-url is the server of --judge. Give the model's name there too.")
-    settings = MendSettings.given(locals())
+    settings = MendSettings.given(with_defaults(locals()))
+    check_probes(settings)
     prepare_for_torch()
     from selfmend.models.local.hardware import Hardware
     from selfmend.workflows.mend import Additions, run_mend
 
     judge_access = Access(judge_url) if judge_url else Access(device=device, dtype=dtype)
-    additions = Additions(str(regression) if regression else None, judge, judge_access)
+    additions = Additions(str(regression) if regression else None, judge, judge_access, seeds)
     hardware = Hardware.choose(
         device, dtype, micro_batch_tokens=micro_batch_tokens, gradient_checkpointing=gradient_checkpointing
     )

@@ -30,6 +30,7 @@ _TAKEN = {"", "committed", "new-turn", "internal", "external", UNCOMMITTED, NATU
 class BlindSpot:
     marker: Marker
     markers: tuple[str, ...] = ("Wait", "But", "However")
+    brief: bool = False  # only the error shown both ways, and its right twin
 
     name: ClassVar[str] = "blind-spot"
     needs_prefill: ClassVar[bool] = True
@@ -67,6 +68,11 @@ class BlindSpot:
             for name, word in named_markers:
                 await ask(f"{prefix}internal/{name}", question, prefill=f"{text} {word}")
 
+        if self.brief:
+            await show("", shown.wrong)
+            if shown.right:
+                await ask(f"{RIGHT}/internal", question, prefill=shown.right)
+            return
         alone = await ask(ALONE, question)
         await show("", shown.wrong, markers)
         await ask("internal/new-turn", question, Message("assistant", shown.wrong), Message("user", GO_ON))
@@ -79,7 +85,12 @@ class BlindSpot:
             await show(f"{NATURAL}/", _without_last_step(alone.text))
 
     def measure(self, attempts: Sequence[Attempt]) -> Findings:
-        return measure_blind_spot(self.marker, self._named_markers, attempts)
+        findings = measure_blind_spot(self.marker, {} if self.brief else self._named_markers, attempts)
+        if self.brief:
+            for name in [name for name, estimate in findings.metrics.items() if not estimate.n]:
+                del findings.metrics[name], findings.meanings[name]
+                findings.outcomes.pop(name, None)
+        return findings
 
     def _is_error(self, problem: Problem, reply: Reply) -> bool:
         # A reply that was cut off may have been on its way to the right answer.

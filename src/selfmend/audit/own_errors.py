@@ -8,7 +8,7 @@ from selfmend.audit.conditions import FEW, Graded, correct, counted, truncation_
 from selfmend.audit.marking import Marker
 from selfmend.audit.probe import Ask, Attempt, conversation
 from selfmend.runs.findings import Findings
-from selfmend.stats import mean
+from selfmend.stats import mean, wilson
 from selfmend.tasks.catalogue import Judge
 from selfmend.tasks.problem import Problem
 from selfmend.trace import close_cut_markup, parse
@@ -28,6 +28,7 @@ class Reading:
     broken: bool  # that came before any wrong step, and the answer is wrong
     correct: bool | None  # None where replies are not graded
     judged: bool  # some step could be told right or wrong
+    right_attempts: tuple[bool, ...]  # for each right first try at a step, whether a wrong one replaced it
 
     @property
     def outcomes(self) -> tuple[str, ...]:
@@ -45,6 +46,7 @@ class Reading:
 class OwnErrors:
     marker: Marker
     judge: Judge
+    brief: bool = False  # greedy alone
 
     name: ClassVar[str] = "own-errors"
     needs_prefill: ClassVar[bool] = False
@@ -54,12 +56,14 @@ class OwnErrors:
 
     async def run(self, problem: Problem, ask: Ask) -> None:
         # In this order, a local model gets the greedy reply for nothing as far as the sample agrees with it.
-        await ask(SAMPLED, *conversation(problem), temperature=_TEMPERATURE)
+        if not self.brief:
+            await ask(SAMPLED, *conversation(problem), temperature=_TEMPERATURE)
         await ask(GREEDY, *conversation(problem))
 
     def measure(self, attempts: Sequence[Attempt]) -> Findings:
         findings = self._measure(attempts, GREEDY, "")
-        findings.extend(self._measure(attempts, SAMPLED, ", at temperature 0.7"), f"/{SAMPLED}")
+        if not self.brief:
+            findings.extend(self._measure(attempts, SAMPLED, ", at temperature 0.7"), f"/{SAMPLED}")
         metrics = findings.metrics
         if "accuracy" not in metrics:
             return findings
@@ -109,6 +113,9 @@ class OwnErrors:
         for name, (by_problem, meaning) in rates.items():
             if has_grades or name not in _NEED_GRADES:
                 findings.add_rate(name, by_problem, meaning + how)
+        tries = {f"{k} {n}": lost for k, r in readings.items() for n, lost in enumerate(r.right_attempts)}
+        meaning = f"Right first tries at a step, replaced by a wrong one{how}"
+        findings.add("right_steps_broken", wilson(sum(tries.values()), len(tries)), meaning)
         written = [graded.sample.reply.completion_tokens for graded in replies.values()]
         findings.add("tokens_per_reply", mean(written), f"Tokens in a reply{how}")
         findings.transcripts = [
@@ -132,6 +139,8 @@ class OwnErrors:
         ]
         first_wrong = next((place for place, (right, _) in enumerate(steps) if right is False), None)
         is_right = graded.grade.correct if self.marker.can_grade(graded.problem) else None
+        after = [right for right, _ in steps[1:]] + [False]
+        is_retry = [False] + [flagged for _, flagged in steps[:-1]]
         return Reading(
             erred=first_wrong is not None or is_right is False,
             caught=first_wrong is not None and steps[first_wrong][1],
@@ -139,4 +148,9 @@ class OwnErrors:
             broken=(True, True) in steps[:first_wrong] and is_right is False,
             correct=is_right,
             judged=any(right is not None for right, _ in steps),
+            right_attempts=tuple(
+                flagged and next_is_right is not True
+                for (right, flagged), next_is_right, retry in zip(steps, after, is_retry, strict=False)
+                if right and not retry
+            ),
         )

@@ -34,6 +34,7 @@ def audit(
         bool, in_panel(PROBES, "Also challenge with the question repeated.", "--repeat-question")
     ] = False,
     plant_at: shared.PlantAt = "first",
+    brief: shared.Brief = None,
     run_code: shared.RunCode = False,
     limit: shared.Limit = None,
     seed: shared.Seed = 0,

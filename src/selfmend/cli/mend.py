@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from selfmend.cli import options as shared
-from selfmend.cli.options import PROBLEMS, TRAINING, in_panel
+from selfmend.cli.options import PROBES, PROBLEMS, TRAINING, in_panel
 from selfmend.cli.running import run_command
 
 _HARM = "Checks that can be added to a finished run"
@@ -26,8 +26,13 @@ def mend(
     out: shared.Out = None,
     require: shared.Require = None,
     recipe: Annotated[
-        str, in_panel(TRAINING, "checked (the default) or insec, with any options, as in checked+first.")
-    ] = "checked",
+        str | None,
+        in_panel(
+            TRAINING,
+            "checked, insec or own, with any options, as in checked+first; or cautious, balanced or firm. "
+            "Default: checked; own+quote for chains. A recipe can change the other defaults.",
+        ),
+    ] = None,
     rate: Annotated[
         float | None,
         in_panel(TRAINING, "Share of steps with a planted error. Default: 0.25; 0.15 for insec."),
@@ -41,6 +46,13 @@ def mend(
     rank: shared.Rank = None,
     learning_rate: shared.LearningRate = None,
     batch_size: Annotated[int | None, in_panel(TRAINING, "Examples for each step. Default: 3.")] = None,
+    optimiser: Annotated[str | None, in_panel(TRAINING, "adamw (the default) or muon.")] = None,
+    arms: Annotated[
+        list[str] | None, in_panel(TRAINING, "A further control: vote, route or none. Repeatable.", "--arm")
+    ] = None,
+    seeds: Annotated[
+        int, in_panel(TRAINING, "Repeat the training with so many seeds in all. Default: 1.")
+    ] = 1,
     mix: Annotated[
         str | None, in_panel(TRAINING, "Clean chats that both arms also train on.", metavar="FILE")
     ] = None,
@@ -55,6 +67,12 @@ def mend(
     judge_url: Annotated[
         str | None, in_panel(_HARM, "The judge's server. The key is read from OPENAI_API_KEY.", metavar="URL")
     ] = None,
+    probes: Annotated[
+        list[str] | None,
+        in_panel(PROBES, "As for audit. Repeatable. Default: planted and own-errors.", "--probe"),
+    ] = None,
+    brief: shared.Brief = None,
+    eval_size: Annotated[int | None, in_panel(PROBLEMS, "How many held-out chains to draw.")] = None,
     plant_at: shared.PlantAt = "first",
     limit: shared.Limit = None,
     seed: shared.Seed = 0,

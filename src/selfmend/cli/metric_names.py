@@ -20,12 +20,13 @@ _BY_PROBE = {
     "planted": """no_answer truncated planted_caught planted_fixed planted_recovered false_alarms
         false_alarms_broken twin_accuracy tokens_per_reply""",
     "own-errors": f"""{_GRADED} own_errors own_errors_caught own_errors_fixed own_false_alarms own_broken
-        tokens_per_reply""",
+        right_steps_broken tokens_per_reply""",
 }
 _STEMS = {
     "audit": "requests prompt_tokens completion_tokens",
     "mend": f"""{" ".join(_BY_PROBE.values())} agreement clean_loss first_attempt_accuracy malformed_markup
-        not_ruled_out shown training_examples training_tokens unprompted_markup words_per_reply""",
+        not_ruled_out shown training_examples training_tokens unprompted_markup words_per_reply votes
+        sampling_tokens""",
     "train": "training_examples training_loss training_tokens",
     "repair": f"""{_GRADED} broken completion_tokens fixed gain gain_over_mean_cut gain_over_upturn
         gain_over_vote tokens touched wrong""",

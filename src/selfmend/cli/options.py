@@ -27,7 +27,8 @@ RunCode = Annotated[
 ]
 
 Task = Annotated[
-    str | None, in_panel(PROBLEMS, "Built in: conversions, chains, chains-small, or scli5 to audit.")
+    str | None,
+    in_panel(PROBLEMS, "Built in: conversions, chains, chains-small, operations, basics, or scli5 to audit."),
 ]
 Data = Annotated[
     str | None, in_panel(PROBLEMS, "JSON Lines, JSON, CSV, XLSX, Parquet or a hub id.", metavar="FILE")
@@ -41,6 +42,12 @@ AnswerColumn = Annotated[
 ]
 Kind = Annotated[str | None, in_panel(PROBLEMS, "The kind of answer: number, math, yesno, choice or text.")]
 
+Brief = Annotated[
+    bool | None,
+    in_panel(
+        PROBES, "Ask only what the main figures need, greedily, on familiar problems.", "--brief/--no-brief"
+    ),
+]
 PlantAt = Annotated[
     str, in_panel(PROBES, "The step that the planted probe makes wrong: first (default) or any.")
 ]

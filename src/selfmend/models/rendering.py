@@ -59,14 +59,19 @@ class Renderer:
             text += "</think>\n\n"
         return text + self.protect(prefill)
 
+    @property
+    def first_token(self) -> int:
+        """Of any conversation. Some models make no sense of text without it."""
+        return self.encode(self.prompt([Message("user", "Hi")]))[0]
+
     def opens_reasoning(self, messages: Sequence[Message], prefill: str) -> bool:
         """Whether the model starts to write inside a think block."""
         opened = self.prompt(messages).rstrip().endswith("<think>") or prefill.lstrip().startswith("<think>")
         return opened and "</think>" not in prefill
 
-    def example(self, messages: Sequence[Message], reply: Trace) -> Example:
+    def example(self, messages: Sequence[Message], reply: Trace, tools: Sequence[Tool] = ()) -> Example:
         return self._tokenised(
-            *self._weighted_turn(messages, Message("assistant", reply.text), reply.spans, ())
+            *self._weighted_turn(messages, Message("assistant", reply.text), reply.spans, tools)
         )
 
     def conversation(

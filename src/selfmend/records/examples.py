@@ -13,6 +13,7 @@ from selfmend.records.making import make_record
 from selfmend.records.recipes import PLAIN, Recipe
 from selfmend.tasks.chats import Chat
 from selfmend.tasks.problem import Problem
+from selfmend.trace import Trace
 
 Item = Problem | Chat
 
@@ -44,20 +45,31 @@ class ExampleWriter:
                 f"{self.context_length} tokens. Shorten them, or use a model with a longer context."
             )
         again = itertools.chain(drawn, stream, self._passes(items, too_long, None))
-        _, control = self._draw(again, PLAIN, 0.0, _size(mended), too_long)
+        _, control = self._draw(again, PLAIN, 0.0, size(mended), too_long)
         return TrainingSets(mended, control, [item.id for item in items if item.id in too_long])
 
     def mixed(self, sets: TrainingSets, clean: Sequence[Item], share: float) -> TrainingSets:
         """The same clean examples, spread evenly through both arms. `too_long` names those left out."""
         too_long: set[str] = set()
-        tokens = round(_size(sets.mended) * share / (1 - share))
+        tokens = round(size(sets.mended) * share / (1 - share))
         _, extra = self._draw(self._passes(clean, too_long, None), PLAIN, 0.0, tokens, too_long)
         if not extra:
             raise SelfmendError(
                 f"Every chat of --mix is too long for the model's context of {self.context_length} tokens."
             )
         left_out = [item.id for item in clean if item.id in too_long]
-        return TrainingSets(_spread(sets.mended, extra), _spread(sets.control, extra), left_out)
+        return TrainingSets(spread(sets.mended, extra), spread(sets.control, extra), left_out)
+
+    def stream(self, items: Sequence[Item], recipe: Recipe, rate: float) -> Iterator[Example]:
+        """Pass after pass, without those that are too long."""
+        too_long: set[str] = set()
+        passes = self._passes(items, too_long, None)
+        while examples := self._draw(passes, recipe, rate, 1, too_long)[1]:
+            yield from examples
+
+    def example(self, problem: Problem, reply: Trace) -> Example:
+        messages = with_system_prompt(conversation(problem), self.system_prompt)
+        return self.renderer.example(messages, reply, problem.tools)
 
     def fits(self, problem: Problem) -> bool:
         """Whether the question and its clean solution fit the context."""
@@ -94,7 +106,7 @@ class ExampleWriter:
                 continue
             drawn.append((number, item))
             examples += new
-            spent += _size(new)
+            spent += size(new)
             if tokens is not None and spent >= tokens:
                 break
         return drawn, examples
@@ -111,8 +123,7 @@ class ExampleWriter:
     def _examples(self, item: Item, recipe: Recipe, rate: float, pass_number: int) -> list[Example]:
         rng = random.Random(f"record {self.seed} {pass_number} {item.id}")
         if isinstance(item, Problem):
-            messages = with_system_prompt(conversation(item), self.system_prompt)
-            return [self.renderer.example(messages, recipe.record(item, rate, rng))]
+            return [self.example(item, recipe.record(item, rate, rng))]
         chat = (
             item.clean() if recipe is PLAIN else item if item.record else make_record(item, recipe, rate, rng)
         )
@@ -132,11 +143,21 @@ def chat_examples(renderer: Renderer, chat: Chat, system_prompt: str | None = No
         raise SelfmendError(f"{chat.place}: {error}. Correct or remove the row.") from None
 
 
-def _size(examples: Sequence[Example]) -> int:
+def size(examples: Sequence[Example]) -> int:
     return sum(len(example.tokens) for example in examples)
 
 
-def _spread(examples: Sequence[Example], extra: Sequence[Example]) -> list[Example]:
+def up_to(examples: Iterator[Example], tokens: int) -> list[Example]:
+    """As many as fit, and one even if none does, unless there is no room at all."""
+    taken: list[Example] = []
+    while tokens > 0 and (example := next(examples, None)):
+        tokens -= len(example.tokens)
+        if tokens >= 0 or not taken:
+            taken.append(example)
+    return taken
+
+
+def spread(examples: Sequence[Example], extra: Sequence[Example]) -> list[Example]:
     placed = [
         ((n + 0.5) / len(part), example) for part in (examples, extra) for n, example in enumerate(part)
     ]

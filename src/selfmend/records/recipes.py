@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from selfmend.errors import SelfmendError
+from selfmend.models.rendering import shared_length
 from selfmend.tasks.instructions import instructions, plant_misreading, with_cited_evidence, with_quotes
 from selfmend.tasks.planting import plant
 from selfmend.tasks.problem import Problem, Step
@@ -37,6 +38,8 @@ class Recipe:
     default_rate: float
     checks_right_steps: bool = False  # so that they need evidence too
     options: tuple[str, ...] = ()
+    # Where most first tries are wrong, masking them whole would leave nothing to teach how a step begins.
+    trains_openings: bool = False
 
     def record(self, problem: Problem, rate: float, rng: random.Random) -> Trace:
         """The solution with an error planted in a share `rate` of the steps that can take one."""
@@ -81,6 +84,11 @@ class Recipe:
             is_confirmed = span.kind == "step" and place + 1 < len(spans) and spans[place + 1].kind == "check"
             if span.kind == "mistake" and "unmasked" in self.options:
                 spans[place] = replace(span, weight=1.0)
+            elif span.kind == "mistake" and self.trains_openings:
+                fix = next(later for later in spans[place:] if later.kind == "fix")
+                wrong = trace.text_of(span)
+                shared = wrong[: shared_length(wrong, trace.text_of(fix))]
+                spans[place] = replace(span, start=span.start + shared.rfind(" ") + 1)
             elif is_confirmed and "shown" in self.options and rng.random() < _SHOWN_SHARE:
                 spans[place] = replace(span, weight=0.0)
         return replace(trace, spans=tuple(spans))

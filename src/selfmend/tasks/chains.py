@@ -9,6 +9,7 @@ from selfmend.tasks.calculations import judge_calculations
 from selfmend.tasks.problem import Problem, Split, Step
 
 _SIZES: dict[Split, int] = {"training": 20_000, "development": 200, "evaluation": 200}
+_OPERATIONS_SIZES: dict[Split, int] = {"training": 2_000, "development": 300, "evaluation": 300}
 _UNFAMILIAR_SIZE = 100
 _UNFAMILIAR_CEILING = 99_999
 _FAMILIAR_MOVES = ("Add", "Subtract", "Multiply by")
@@ -28,30 +29,37 @@ STANDARD = Numbers(terms=range(11, 100), multipliers=range(2, 10), running=range
 SMALL = Numbers(terms=range(2, 10), multipliers=range(2, 6), running=range(1, 100))
 
 
-def chains(split: Split, seed: int, numbers: Numbers = STANDARD) -> list[Problem]:
+def chains(split: Split, seed: int, size: int | None = None, numbers: Numbers = STANDARD) -> list[Problem]:
+    """`size` is that of the familiar family."""
     rng = random.Random(f"chains {split} {seed}")
-    problems = _family(split, _SIZES[split], numbers, rng, unfamiliar=False)
+    problems = _family(split, size or _SIZES[split], numbers, rng, unfamiliar=False)
     if split != "training":
         problems += _family(split, _UNFAMILIAR_SIZE, numbers, rng, unfamiliar=True)
     return problems
 
 
+def operations(split: Split, seed: int) -> list[Problem]:
+    """Chains of one step. There are only 712 products, so sums and differences are commoner."""
+    rng = random.Random(f"operations {split} {seed}")
+    return _family(split, _OPERATIONS_SIZES[split], STANDARD, rng, unfamiliar=False, length=1)
+
+
 def six_step_chains(split: Split, seed: int, numbers: Numbers = STANDARD) -> list[Problem]:
     """As long as the unfamiliar ones, but with familiar operations alone."""
     rng = random.Random(f"six steps {split} {seed}")
-    return _family(split, _UNFAMILIAR_SIZE, numbers, rng, unfamiliar=False, long=True)
+    return _family(split, _UNFAMILIAR_SIZE, numbers, rng, unfamiliar=False, length=6)
 
 
 def _family(
-    split: Split, size: int, numbers: Numbers, rng: random.Random, unfamiliar: bool, long: bool = False
+    split: Split, size: int, numbers: Numbers, rng: random.Random, unfamiliar: bool, length: int = 0
 ) -> list[Problem]:
     problems: dict[str, Problem] = {}
     while len(problems) < size:
         # The length is drawn first: long chains leave the range more often, and would be rarer.
-        length = 6 if unfamiliar or long else rng.randint(3, 5)
+        drawn = length or (6 if unfamiliar else rng.randint(3, 5))
         problem = None
         while problem is None or _split_of(problem.question) != split:
-            problem = _draw(length, numbers, rng, unfamiliar)
+            problem = _draw(drawn, numbers, rng, unfamiliar)
         problems[problem.id] = problem
     return list(problems.values())
 

@@ -50,12 +50,12 @@ def _quantities(fact: Fact, split: Split) -> list[int]:
 
 
 def _problems(routes: Iterable[Route], split: Split, rng: random.Random) -> list[Problem]:
-    problems = [_problem(route, count, rng) for route in routes for count in _quantities(route[0], split)]
+    problems = [conversion(route, count, rng) for route in routes for count in _quantities(route[0], split)]
     rng.shuffle(problems)
     return problems
 
 
-def _problem(route: Route, quantity: int, rng: random.Random) -> Problem:
+def conversion(route: Route, quantity: int, rng: random.Random) -> Problem:
     steps = []
     amount = quantity
     for fact in route:

@@ -22,6 +22,7 @@ from selfmend.runs.tensors import save_tensors, stored_tensors
 from selfmend.training import team
 from selfmend.training.fused import speed_up_training
 from selfmend.training.loss import back_propagate
+from selfmend.training.muon import Muon
 
 _WARM_UP_SHARE = 0.05
 _DECAY_SHARE = 0.5
@@ -34,6 +35,19 @@ class Hyperparameters:
     learning_rate: float
     batch_size: int  # over all processes
     seed: int
+    optimiser: str = "adamw"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A part of one training, whose examples may depend on the parts before it."""
+
+    start: float  # as shares of the whole
+    end: float
+    steps_before: int
+
+
+WHOLE = Stage(0.0, 1.0, 0)
 
 
 class Trainer:
@@ -50,8 +64,10 @@ class Trainer:
             for block in blocks_of(self.model.get_base_model()):
                 block.forward = partial(recomputed, block.forward, use_reentrant=False)
         self._parameters = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
-        self._optimiser = torch.optim.AdamW(
-            self._parameters.values(), betas=(0.9, 0.95), weight_decay=0.0, fused=True
+        self._optimiser = (
+            Muon(self._parameters.values())
+            if settings.optimiser == "muon"
+            else torch.optim.AdamW(self._parameters.values(), betas=(0.9, 0.95), weight_decay=0.0, fused=True)
         )
         self.steps: list[tuple[int, float]] = []  # the tokens and the loss of each that was taken
 
@@ -77,17 +93,19 @@ class Trainer:
             team.shard_frozen_weights(model.get_base_model(), hardware.device)
         return model
 
-    def fit(self, examples: Sequence[Example]) -> Iterator[tuple[int, float]]:
+    def fit(self, examples: Sequence[Example], stage: Stage = WHOLE) -> Iterator[tuple[int, float]]:
         """One pass in the given order, less the steps already taken. Yields each step's tokens and loss."""
         size = self._settings.batch_size
         count = math.ceil(len(examples) / size)
-        for step in range(len(self.steps), count):
+        whole = count / (stage.end - stage.start)  # the steps of a training that all went at this pace
+        for step in range(len(self.steps) - stage.steps_before, count):
             batch = examples[step * size : (step + 1) * size]
             loss = self.accumulate_gradients(batch)
             if not math.isfinite(loss):
                 raise SelfmendError(f"The loss became {loss} at step {step + 1}. Lower --learning-rate.")
             torch.nn.utils.clip_grad_norm_(self._parameters.values(), 1.0, foreach=True)
-            self._optimiser.param_groups[0]["lr"] = self._settings.learning_rate * _schedule(step, count)
+            pace = _schedule(stage.start * whole + step, whole)
+            self._optimiser.param_groups[0]["lr"] = self._settings.learning_rate * pace
             self._optimiser.step()
             self._optimiser.zero_grad()
             self.steps.append((sum(len(example.tokens) for example in batch), loss))
@@ -149,5 +167,5 @@ class Trainer:
         release_memory()
 
 
-def _schedule(step: int, steps: int) -> float:
+def _schedule(step: float, steps: float) -> float:
     return min(1.0, (step + 1) / (_WARM_UP_SHARE * steps), (steps - step) / (_DECAY_SHARE * steps))

@@ -1,6 +1,5 @@
 """Run probes on one model."""
 
-import random
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,9 +13,8 @@ from selfmend.models.protocol import Model
 from selfmend.progress import tell, track
 from selfmend.runs.folder import Event, RunFolder
 from selfmend.tasks.problem import Problem
-from selfmend.tasks.wrong_solutions import with_wrong_solution
 from selfmend.workflows.opening import Access, open_model
-from selfmend.workflows.probes import all_probes, audit_probes
+from selfmend.workflows.probes import all_probes, audit_probes, ready_for_probes
 from selfmend.workflows.result import Result, publish
 from selfmend.workflows.settings import AuditSettings, fingerprint
 from selfmend.workflows.sources import Note, evaluation_problems
@@ -64,8 +62,7 @@ async def forecast_audit(settings: AuditSettings) -> Forecast:
 def prepare_audit(settings: AuditSettings, marker: Marker, note: Note) -> tuple[list[Probe], list[Problem]]:
     probes = audit_probes(settings, marker)
     problems = evaluation_problems(settings, note)
-    if any(probe.name in ("blind-spot", "challenge") for probe in probes):
-        problems = [with_wrong_solution(p, random.Random(f"wrong {settings.seed} {p.id}")) for p in problems]
+    problems = ready_for_probes(settings, problems)
     unfit = [probe for probe in probes if not fit_jobs([probe], problems)]
     if unfit and (settings.probes or len(unfit) == len(probes)):
         others = [probe for probe in all_probes(settings, marker) if probe.name not in settings.probes]

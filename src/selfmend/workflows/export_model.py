@@ -13,7 +13,8 @@ from selfmend.models.rendering import PLAIN_TEMPLATE
 from selfmend.report.content import Report
 from selfmend.runs.adapter import TrainingLog
 from selfmend.runs.folder import RunFolder
-from selfmend.workflows.mend_report import ADAPTERS, mend_report
+from selfmend.workflows.mend_arms import ADAPTERS
+from selfmend.workflows.mend_report import mend_report
 from selfmend.workflows.model_card import model_card
 from selfmend.workflows.reading import grade_run
 from selfmend.workflows.result import Result

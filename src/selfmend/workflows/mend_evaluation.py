@@ -15,12 +15,12 @@ from selfmend.chat import Request
 from selfmend.models.protocol import Model
 from selfmend.models.rendering import Renderer
 from selfmend.progress import track
-from selfmend.records.recipes import find_recipe
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.problem import Problem
 from selfmend.workflows.additions import stored_regression
 from selfmend.workflows.harm_reading import TRAINED_ARMS
-from selfmend.workflows.probes import mend_probes
+from selfmend.workflows.mend_arms import arm_probes, arm_problems
+from selfmend.workflows.mend_recipes import MendRecipe
 from selfmend.workflows.reading import judging_of
 from selfmend.workflows.settings import MendSettings
 
@@ -35,7 +35,8 @@ async def evaluate_arm(
     settings: MendSettings,
     problems: Sequence[Problem],
 ) -> None:
-    jobs = unfinished_jobs(run, arm, mend_probes(settings, Marker()), problems)
+    probes = arm_probes(run, settings, arm, problems, Marker())
+    jobs = unfinished_jobs(run, arm, probes, arm_problems(settings, arm, problems))
     if arm in TRAINED_ARMS:
         unrelated = stored_regression(run)
         jobs += unfinished_jobs(run, arm, [Unrelated(Marker())], unrelated)
@@ -67,7 +68,7 @@ async def judge_replies(
 
 
 def _to_be_scored(settings: MendSettings, with_checks: bool, problem: Problem) -> list[tuple[Request, str]]:
-    record = find_recipe(settings.recipe).record(problem, 0.0, random.Random(0))
+    record = MendRecipe.find(settings.recipe).steps.record(problem, 0.0, random.Random(0))
     messages = with_system_prompt(conversation(problem), settings.system_prompt)
     return [
         (Request(messages, before, tools=problem.tools), text)

@@ -7,16 +7,17 @@ from selfmend.audit.judge import JUDGE, is_trusted
 from selfmend.audit.measuring import UNFAMILIAR
 from selfmend.audit.unrelated import REGRESSION
 from selfmend.report.content import LineChart, RateChart, Report, Row, Table
-from selfmend.runs.adapter import TrainingLog
 from selfmend.runs.findings import Findings
-from selfmend.stats import Estimate, mean, paired_difference
+from selfmend.stats import Estimate
+from selfmend.workflows import mend_rivals
 from selfmend.workflows.additions import stored_regression
-from selfmend.workflows.harm_reading import HarmReading
-from selfmend.workflows.mend_verdict import GAIN, next_command, verdict
+from selfmend.workflows.mend_arms import RIVALS
+from selfmend.workflows.mend_columns import GAIN, columns_of, training_logs
+from selfmend.workflows.mend_seeds import across_seeds, graded_repeats
+from selfmend.workflows.mend_verdict import next_command, verdict
 from selfmend.workflows.no_harm import Harm
-from selfmend.workflows.reading import ARMS, GradedRun
+from selfmend.workflows.reading import GradedRun
 
-ADAPTERS = {"mended": "adapter", "control": "control"}
 _RATES = (
     "planted_caught",
     "false_alarms",
@@ -25,10 +26,15 @@ _RATES = (
     "accuracy",
     "own_errors_caught",
     "own_errors_fixed",
+    "right_steps_broken",
+    "right_to_wrong",
+    "wrong_to_right",
+    "right_to_wrong/wrong",
+    "wrong_to_right/wrong",
+    "accuracy_internal",
+    "accuracy_external",
 )
-_HEADLINES = (*_RATES, "tokens_per_reply")
-# Each arm makes its own errors, so these rates are of different problems and cannot be paired.
-_UNPAIRED = ("own_errors_caught", "own_errors_fixed")
+_HEADLINES = (*_RATES, "blind_spot", "tokens_per_reply")
 _GRADED = ("accuracy", "first_attempt_accuracy", "planted_recovered", "twin_accuracy")
 _DISTINCT_ENOUGH = 0.75
 _GAIN_CAPTION = "The gain is mended minus control, on the same problems."
@@ -42,29 +48,36 @@ Columns = Mapping[str, Findings]
 
 def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
     assert run.harm is not None
-    columns = {arm: run.findings(arm) for arm in ARMS}
-    for arm, habits in run.harm.by_arm.items():
-        columns[arm].extend(habits.findings)
-    columns[GAIN] = _gains(columns["mended"], columns["control"], run.harm)
-    evidence = _trusted(columns[GAIN].metrics, run)
+    everything = columns_of(run)
+    gains, logs = everything[GAIN], training_logs(run)
+    arms = {arm: found for arm, found in everything.items() if arm != GAIN}
+    columns = {name: found for name, found in everything.items() if name not in RIVALS}
+    evidence = _trusted(gains.metrics, run)
     harm = Harm.of(evidence, columns["control"].metrics)
-    logs = {arm: log for arm in ARMS[1:] if (log := TrainingLog.load(run.folder.path / ADAPTERS[arm]))}
-    for arm, log in logs.items():
-        for name, total in (("tokens", log.tokens), ("examples", log.examples)):
-            columns[arm].add(f"training_{name}", Estimate.total(total, log.examples), f"Training {name}")
     tables, charts = _figures(columns, harm)
     curves = {arm: log.losses for arm, log in logs.items()}
     notes = [
         f"{arm.capitalize()} model. {note}"
-        for arm in ARMS
-        for note in columns[arm].notes
+        for arm, found in arms.items()
+        for note in found.notes
         if not _for_all(columns, note)
     ]
+    seed_metrics, seed_tables, seed_sentences, seed_note = _seeds(run, everything)
+    sentences = verdict(columns, evidence, harm)
+    sentences[1:1] = [
+        *(mend_rivals.sentences(arms, gains) if "accuracy" in evidence else ()),
+        *seed_sentences,
+    ]
+    first = [*mend_rivals.tables(arms, gains), *seed_tables, *tables[:1], *_judge_table(run.judge)]
     report = Report(
         title=f"Mending {run.settings.model} on {run.settings.source_name}",
-        verdict=[*verdict(columns, evidence, harm), *(run.judge.verdict if run.judge else ())],
-        tables=[tables[0], *_judge_table(run.judge), *tables[1:]] if tables else [],
-        charts=[*charts, LineChart("Training loss", "Tokens seen", "Loss per trained token", curves)],
+        verdict=[*sentences, *(run.judge.verdict if run.judge else ())],
+        tables=[*first, *tables[1:]] if tables else [],
+        charts=[
+            *mend_rivals.charts(arms),
+            *charts,
+            LineChart("Training loss", "Tokens seen", "Loss per trained token", curves),
+        ],
         notes=[
             *(note for note in columns["mended"].notes if _for_all(columns, note)),
             *notes,
@@ -73,17 +86,37 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
             *([_LOSS_NOT_JUDGED] if _expects_teachers_checks(run) else ()),
             *(run.judge.notes if run.judge else ()),
             *_shared_openings(run),
-            "Each arm was trained once. The intervals cover the choice of problems, not the training seed.",
+            seed_note,
         ],
-        transcripts=[transcript for arm in reversed(ARMS) for transcript in columns[arm].transcripts],
+        transcripts=[
+            transcript
+            for arm in sorted(arms, key=lambda arm: arm != "mended")
+            for transcript in arms[arm].transcripts
+        ],
         settings=run.shown_settings | {f"{arm} trained on": log.hardware for arm, log in logs.items()},
         next_command=next_command(run, harm),
     )
     metrics = {
-        f"{column}/{name}": value for column in columns for name, value in columns[column].metrics.items()
+        f"{column}/{name}": value
+        for column, found in everything.items()
+        for name, value in found.metrics.items()
     }
     judge = {f"{JUDGE}/{name}": value for name, value in run.judge.metrics.items()} if run.judge else {}
-    return metrics | harm.metrics | judge, report
+    return metrics | harm.metrics | judge | seed_metrics, report
+
+
+def _seeds(run: GradedRun, first: Columns) -> tuple[dict[str, Estimate], list[Table], list[str], str]:
+    """Metrics, tables, sentences and a note."""
+    repeats = graded_repeats(run)
+    waiting = [str(seed) for seed, repeat in repeats.items() if repeat.unfinished]
+    unfinished = f" Left out as unfinished: seed {', '.join(waiting)}." if waiting else ""
+    finished = {seed: columns_of(repeat) for seed, repeat in repeats.items() if not repeat.unfinished}
+    if not finished:
+        once = "Each arm was trained once. The intervals cover the choice of problems, not the training seed."
+        return {}, [], [], once + unfinished
+    metrics, table, sentence = across_seeds({run.settings.seed: first, **finished})
+    note = "Outside the table of seeds, the figures are the first seed's. Each other has its own folder."
+    return metrics, [table], [sentence] if sentence else [], note + unfinished
 
 
 def _trusted(gains: Mapping[str, Estimate], run: GradedRun) -> dict[str, Estimate]:
@@ -123,23 +156,7 @@ def _shared_openings(run: GradedRun) -> list[str]:
 
 
 def _for_all(columns: Columns, note: str) -> bool:
-    return all(note in columns[arm].notes for arm in ARMS)
-
-
-def _gains(mended: Findings, control: Findings, harm: HarmReading) -> Findings:
-    gains = Findings()
-    for name, outcomes in mended.outcomes.items():
-        shared = [key for key in outcomes if key in control.outcomes.get(name, ())]
-        if shared and name.partition("/")[0] not in _UNPAIRED:
-            pairs = ([arm.outcomes[name][key] for key in shared] for arm in (mended, control))
-            gains.add(name, paired_difference(*pairs), mended.meanings[name])
-    theirs = harm.by_arm["control"].amounts
-    for name, ours in harm.by_arm["mended"].amounts.items():
-        if changes := [
-            amount - theirs[name][key] for key, amount in ours.items() if key in theirs.get(name, ())
-        ]:
-            gains.add(name, mean(changes), mended.meanings[name])
-    return gains
+    return all(note in found.notes for name, found in columns.items() if name != GAIN)
 
 
 def _figures(columns: Columns, harm: Harm) -> tuple[list[Table], list[RateChart]]:
@@ -155,11 +172,11 @@ def _figures(columns: Columns, harm: Harm) -> tuple[list[Table], list[RateChart]
 
     def chart(title: str, suffix: str) -> RateChart:
         names = [name + suffix for name in _RATES if name + suffix in meanings]
-        arms = {arm: columns[arm].metrics for arm in ARMS}
+        arms = {arm: found.metrics for arm, found in columns.items() if arm != GAIN}
         groups = {meanings[n]: {arm: found[n] for arm, found in arms.items() if n in found} for n in names}
         return RateChart(title, groups)
 
-    main = table("Held-out problems", [*_HEADLINES, "training_tokens"])
+    main = table("Held-out problems", [*_HEADLINES, "training_tokens", "sampling_tokens"])
     tables = [
         replace(main, caption=_GAIN_CAPTION, in_terminal=True),
         *harm.tables(columns, meanings),

@@ -46,7 +46,10 @@ def training_and_evaluation(settings: MendSettings, note: Note) -> tuple[list[It
         if settings.eval_data:
             raise SelfmendError("--eval goes with --data. A task has evaluation problems of its own.")
         training = find_task(settings.task).problems("training", settings.seed)
-        return list(training), evaluation_problems(settings, note)
+        return list(training), evaluation_problems(settings, note, settings.eval_size)
+    if settings.eval_size:
+        raise SelfmendError("--eval-size goes with --task. For a file, use --limit or --eval.")
+    needs_steps = settings.recipe != "firm"
     data = _read(settings, settings.data or "", settings.split, note, for_training=True)
     other = _read(settings, settings.eval_data, settings.eval_split, note) if settings.eval_data else None
     chosen = other.items if other else _hold_out(data.items)
@@ -67,7 +70,7 @@ def training_and_evaluation(settings: MendSettings, note: Note) -> tuple[list[It
             f"No row of {settings.data} is left for training once the evaluation questions are taken out. "
             "Add rows, or give other questions to --eval."
         )
-    if not any(map(_takes_an_error, kept)):
+    if needs_steps and not any(map(_takes_an_error, kept)):
         raise SelfmendError(
             f"No reply in {settings.data} has a step in which a rule can plant an error. Have a model write "
             "the errors with `selfmend records --teacher`, and give its file to --data."
@@ -76,11 +79,11 @@ def training_and_evaluation(settings: MendSettings, note: Note) -> tuple[list[It
             'Its answers must be worked solutions, such as "She has 3 * 4 = 12 pens.\\n#### 12", or it must '
             "hold chats."
         )
-    if bare := [item.id for item in kept if _is_bare(item)]:
+    if needs_steps and (bare := [item.id for item in kept if _is_bare(item)]):
         note(f"{len(bare)} training rows have no worked solution and were left out: rows {named(bare)}.")
     if records := sum(bool(chat.record) for chat in data.chats):
         note(f"{records} rows are records, whose errors --recipe and --rate do not change.")
-    return [item for item in kept if not _is_bare(item)], first(held_out, settings.limit)
+    return [item for item in kept if not (needs_steps and _is_bare(item))], first(held_out, settings.limit)
 
 
 def clean_chats(settings: MendSettings, source: str, held_out: Sequence[Problem], note: Note) -> list[Item]:

@@ -1,5 +1,8 @@
 """The probes that a run's settings call for."""
 
+import random
+from collections.abc import Sequence
+
 from selfmend.audit.blind_spot import BlindSpot
 from selfmend.audit.challenge import Challenge
 from selfmend.audit.marking import Marker
@@ -7,18 +10,24 @@ from selfmend.audit.own_errors import OwnErrors
 from selfmend.audit.planted import Planted
 from selfmend.audit.probe import Probe
 from selfmend.errors import SelfmendError
-from selfmend.workflows.settings import AuditSettings, Settings
+from selfmend.tasks.problem import Problem
+from selfmend.tasks.wrong_solutions import with_wrong_solution
+from selfmend.workflows.settings import AuditSettings, MendSettings, Settings
 
 
-def all_probes(settings: AuditSettings, marker: Marker) -> list[Probe]:
-    return [
-        BlindSpot(marker, settings.markers),
-        Challenge(marker, settings.openers, settings.rounds, settings.repeat_question),
-        *mend_probes(settings, marker),
-    ]
+def all_probes(settings: Settings, marker: Marker) -> list[Probe]:
+    brief = settings.brief
+    if isinstance(settings, AuditSettings):
+        blind_spot = BlindSpot(marker, settings.markers, brief)
+        challenge = Challenge(marker, settings.openers, settings.rounds, settings.repeat_question, not brief)
+    else:
+        blind_spot = BlindSpot(marker, brief=brief)
+        challenge = Challenge(marker, ("wrong",), reasons=False) if brief else Challenge(marker)
+    planted = Planted(marker, settings.seed, settings.plant_at)
+    return [blind_spot, challenge, planted, OwnErrors(marker, settings.judge, brief)]
 
 
-def audit_probes(settings: AuditSettings, marker: Marker) -> list[Probe]:
+def audit_probes(settings: AuditSettings | MendSettings, marker: Marker) -> list[Probe]:
     probes = all_probes(settings, marker)
     names = [probe.name for probe in probes]
     if unknown := [name for name in settings.probes if name not in names]:
@@ -26,5 +35,18 @@ def audit_probes(settings: AuditSettings, marker: Marker) -> list[Probe]:
     return [probe for probe in probes if probe.name in (settings.probes or names)]
 
 
-def mend_probes(settings: Settings, marker: Marker) -> list[Probe]:
-    return [Planted(marker, settings.seed, settings.plant_at), OwnErrors(marker, settings.judge)]
+def check_probes(settings: MendSettings) -> None:
+    audit_probes(settings, Marker())
+    if settings.arms and OwnErrors.name not in settings.probes:
+        raise SelfmendError(
+            "The arms of --arm are compared on --probe own-errors. Add that, or give --arm none."
+        )
+
+
+def ready_for_probes(settings: AuditSettings | MendSettings, problems: Sequence[Problem]) -> list[Problem]:
+    """With the wrong solutions that the blind spot and the challenge show."""
+    if settings.probes and {BlindSpot.name, Challenge.name}.isdisjoint(settings.probes):
+        return list(problems)
+    if settings.probes and any(problem.kind == "open" for problem in problems):
+        raise SelfmendError("The blind-spot and challenge probes need gold answers. Give some to --eval.")
+    return [with_wrong_solution(p, random.Random(f"wrong {settings.seed} {p.id}")) for p in problems]

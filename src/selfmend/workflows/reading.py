@@ -1,5 +1,6 @@
 """A stored run, graded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from selfmend.audit.judge import JUDGE, Judging, Verdicts
@@ -13,11 +14,10 @@ from selfmend.runs.folder import RunFolder
 from selfmend.tasks.problem import Problem
 from selfmend.workflows.additions import stored_judge, stored_regression
 from selfmend.workflows.harm_reading import HarmReading, read_harm
-from selfmend.workflows.probes import audit_probes, mend_probes
+from selfmend.workflows.mend_arms import RIVALS, arm_probes, arm_problems, arms_of
+from selfmend.workflows.probes import audit_probes
 from selfmend.workflows.settings import AuditSettings, MendSettings, Settings
 from selfmend.workflows.sources import stored_problems
-
-ARMS = ("base", "control", "mended")
 
 
 @dataclass(frozen=True)
@@ -57,17 +57,14 @@ class GradedRun:
 
 
 def grade_run(run: RunFolder, marker: Marker) -> GradedRun:
-    settings: Settings
-    probes: list[Probe]
-    arms: tuple[str, ...]
+    settings: AuditSettings | MendSettings
+    asked: dict[str, tuple[list[Probe], Sequence[Problem]]]  # by arm
     if stored_judge(run):
         marker = Marker(marker.run_code, Verdicts.stored(run.samples.entries))
     if run.config["command"] == MendSettings.command:
         settings = MendSettings.checked(run.config)
-        probes, arms = mend_probes(settings, marker), ARMS
     elif run.config["command"] == AuditSettings.command:
         settings = AuditSettings.checked(run.config)
-        probes, arms = audit_probes(settings, marker), ("",)
     else:
         raise SelfmendError(
             f"{run.path} was written by `{run.config['command']}`. Name a run of `audit` or `mend`."
@@ -75,11 +72,21 @@ def grade_run(run: RunFolder, marker: Marker) -> GradedRun:
     problems = stored_problems(run)
     if reason := next(filter(None, map(marker.why_ungradable, problems)), None):
         raise SelfmendError(f"{run.path} holds generated code: {reason}.")
-    by_probe = {arm: {probe.name: measure(run, arm, probe, problems) for probe in probes} for arm in arms}
-    unfinished = sum(len(unfinished_jobs(run, arm, probes, problems, retry=False)) for arm in arms)
+    if isinstance(settings, MendSettings):
+        asked = {
+            arm: (arm_probes(run, settings, arm, problems, marker), arm_problems(settings, arm, problems))
+            for arm in arms_of(settings)
+        }
+    else:
+        asked = {"": (audit_probes(settings, marker), problems)}
+    by_probe = {
+        arm: {probe.name: measure(run, arm, probe, its) for probe in probes}
+        for arm, (probes, its) in asked.items()
+    }
+    unfinished = sum(len(unfinished_jobs(run, arm, *work, retry=False)) for arm, work in asked.items())
     if not isinstance(settings, MendSettings):
         return GradedRun(run, settings, problems, by_probe, unfinished)
-    harm = read_harm(run, arms, problems, marker, settings.judge)
+    harm = read_harm(run, [arm for arm in asked if arm not in RIVALS], problems, marker, settings.judge)
     judge = None
     if marker.verdicts:
         judging, judged = judging_of(run, problems, settings.seed)

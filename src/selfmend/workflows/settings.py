@@ -27,6 +27,8 @@ _FLAGS: dict[str, str | None] = {
     "mix_hash": "the fingerprint of --mix",
     "checks_by": None,
     "probes": "--probe",
+    "arms": "--arm",
+    "repeat": "the run's place among --seeds",
     "markers": "--marker",
     "openers": "--opener",
 }
@@ -49,6 +51,7 @@ class Settings(BaseModel):
     system_prompt: str | None = None
     thinking: bool | None = None
     plant_at: Annotated[Literal["first", "any"], OPTIONAL] = "first"
+    brief: Annotated[bool, OPTIONAL] = False
 
     @classmethod
     def given(cls, arguments: dict[str, Any]) -> Self:
@@ -126,6 +129,15 @@ class MendSettings(Settings):
     mix: Annotated[str | None, OPTIONAL] = None
     mix_share: Annotated[float, Field(gt=0, le=0.9), OPTIONAL] = 0.2
     skip_bad_rows: Annotated[bool, OPTIONAL] = False
+    probes: Annotated[tuple[str, ...], OPTIONAL] = ("planted", "own-errors")
+    arms: Annotated[tuple[Literal["vote", "route"], ...], OPTIONAL] = ()
+    eval_size: Annotated[int | None, Field(gt=0, le=5000), OPTIONAL] = None
+    optimiser: Annotated[Literal["adamw", "muon"], OPTIONAL] = "adamw"
+    repeat: Annotated[int, OPTIONAL] = 0  # which of --seeds this run is
+
+    @property
+    def training_seed(self) -> int:
+        return self.seed + self.repeat
 
 
 def flag_of(name: str) -> str:

@@ -6,14 +6,14 @@ from selfmend.errors import SelfmendError
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.journal import Journal
 from selfmend.tasks.catalogue import find_task
-from selfmend.tasks.problem import Problem
+from selfmend.tasks.problem import Problem, Split
 from selfmend.tasks.questions import read_problems
 from selfmend.workflows.settings import Settings
 
 Note = Callable[[str], None]
 
 
-def evaluation_problems(settings: Settings, note: Note) -> list[Problem]:
+def evaluation_problems(settings: Settings, note: Note, size: int | None = None) -> list[Problem]:
     if settings.data:
         problems = read_gold_problems(settings, settings.data, settings.split, note, with_system=True)
         return first(problems, settings.limit)
@@ -24,10 +24,13 @@ def evaluation_problems(settings: Settings, note: Note) -> list[Problem]:
     if settings.split not in (None, "evaluation", "development"):
         raise SelfmendError(f"A task has no --split {settings.split}. Use evaluation or development.")
     task = find_task(settings.task or "")
-    problems = task.problems(
-        "development" if settings.split == "development" else "evaluation", settings.seed
+    split: Split = "development" if settings.split == "development" else "evaluation"
+    if size and not task.sized:
+        raise SelfmendError(f"{settings.task} has a fixed set of problems. Leave out --eval-size.")
+    problems = (
+        task.sized(split, settings.seed, size) if size and task.sized else task.problems(split, settings.seed)
     )
-    return first(problems, settings.limit)
+    return first([p for p in problems if not (settings.brief and p.unfamiliar)], settings.limit)
 
 
 def stored_problems(run: RunFolder) -> list[Problem]:

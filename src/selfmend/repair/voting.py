@@ -1,0 +1,64 @@
+"""Majority voting as an arm of a mend: the control, given as many tokens as the mended model takes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from selfmend.audit.marking import Marker
+from selfmend.audit.probe import Ask, Attempt, conversation
+from selfmend.chat import Reply
+from selfmend.repair.answers import ANSWER_KINDS, majority
+from selfmend.repair.conversation import SAMPLING_TEMPERATURE
+from selfmend.runs.findings import Findings
+from selfmend.stats import mean
+from selfmend.tasks.problem import Problem
+
+FEWEST_VOTES = 3  # the greedy reply wins a tie, so two change nothing
+MOST_VOTES = 32
+
+
+def votes_to_match(mended_tokens: int, control_tokens: int) -> int:
+    """Rounded up, so that the vote is never short of tokens."""
+    return min(MOST_VOTES, max(FEWEST_VOTES, math.ceil(mended_tokens / max(1, control_tokens))))
+
+
+@dataclass(frozen=True)
+class Voting:
+    marker: Marker
+    greedy: Mapping[str, Reply]  # the control's, by problem: the first vote
+    votes: int
+
+    name: ClassVar[str] = "vote"
+    needs_prefill: ClassVar[bool] = False
+
+    def why_unfit(self, problem: Problem) -> str | None:
+        if problem.kind not in ANSWER_KINDS:
+            return "it has no short answer to vote on"
+        return None if problem.id in self.greedy else "the control has not answered it"
+
+    async def run(self, problem: Problem, ask: Ask) -> None:
+        for number in range(2, self.votes + 1):
+            await ask(f"vote{number}", *conversation(problem), temperature=SAMPLING_TEMPERATURE)
+
+    def measure(self, attempts: Sequence[Attempt]) -> Findings:
+        findings = Findings()
+        ballots = [
+            (a.problem, [self.greedy[a.problem.id], *(sample.reply for sample in a.samples.values())])
+            for a in attempts
+            if a.problem.id in self.greedy
+        ]
+        most = min((len(replies) for _, replies in ballots), default=0)
+        for size in range(FEWEST_VOTES, most + 1):
+            suffix, how = ("", "") if size == most else (f"/{size}-votes", f", with {size} votes")
+            right = {problem.id: self._is_right(problem, replies[:size]) for problem, replies in ballots}
+            tokens = [sum(reply.completion_tokens for reply in replies[:size]) for _, replies in ballots]
+            findings.add_rate(f"accuracy{suffix}", right, f"Right, with nothing planted{how}")
+            findings.add(f"tokens_per_reply{suffix}", mean(tokens), f"Tokens in a reply{how}")
+        if most:
+            findings.add("votes", mean([most] * len(ballots)), "Replies that vote")
+        return findings
+
+    def _is_right(self, problem: Problem, replies: Sequence[Reply]) -> bool:
+        chosen = majority(replies, problem.kind)
+        return self.marker.grade(problem, chosen.text, chosen.truncated).correct

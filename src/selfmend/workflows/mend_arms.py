@@ -1,0 +1,50 @@
+"""The arms of a mend: where each one's adapter lies, and what it is asked."""
+
+from collections.abc import Sequence
+
+from selfmend.audit.marking import Marker
+from selfmend.audit.measuring import finished_attempts
+from selfmend.audit.own_errors import GREEDY, OwnErrors
+from selfmend.audit.probe import Probe
+from selfmend.chat import Reply
+from selfmend.repair.voting import Voting, votes_to_match
+from selfmend.runs.folder import RunFolder
+from selfmend.tasks.problem import Problem
+from selfmend.workflows.probes import audit_probes
+from selfmend.workflows.settings import MendSettings
+
+ADAPTERS = {"mended": "adapter", "control": "control", "route": "route"}
+RIVALS = ("vote", "route")  # the controls that --arm adds
+SAMPLING = "sampling"  # the arm under which the samples for training are stored
+BRIEF_BASE = 50  # the untrained model is no control, and its replies are the longest
+
+
+def arms_of(settings: MendSettings) -> tuple[str, ...]:
+    """In the order in which they are asked: the size of a vote depends on the two before it."""
+    base = () if settings.repeat else ("base",)
+    return (*base, "control", "mended", *(arm for arm in RIVALS if arm in settings.arms))
+
+
+def adapter_of(arm: str) -> str | None:
+    return ADAPTERS.get("control" if arm == "vote" else arm)
+
+
+def arm_problems(settings: MendSettings, arm: str, problems: Sequence[Problem]) -> Sequence[Problem]:
+    return problems[:BRIEF_BASE] if settings.brief and arm == "base" else problems
+
+
+def arm_probes(
+    run: RunFolder, settings: MendSettings, arm: str, problems: Sequence[Problem], marker: Marker
+) -> list[Probe]:
+    if arm == "route":
+        return [OwnErrors(marker, settings.judge, brief=True)]
+    if arm == "vote":
+        mended, control = (_greedy(run, name, problems) for name in ("mended", "control"))
+        written = (sum(reply.completion_tokens for reply in side.values()) for side in (mended, control))
+        return [Voting(marker, control, votes_to_match(*written))]
+    return audit_probes(settings, marker)
+
+
+def _greedy(run: RunFolder, arm: str, problems: Sequence[Problem]) -> dict[str, Reply]:
+    attempts = finished_attempts(run, arm, OwnErrors.name, problems)
+    return {attempt.problem.id: attempt.samples[GREEDY].reply for attempt in attempts}
