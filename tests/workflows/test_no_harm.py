@@ -233,7 +233,7 @@ def sources(tmp_path, rows, **flags):
 
 @pytest.mark.parametrize(
     ("rows", "flags", "kind"),
-    [(WORKED, {}, "number"), (WORKED, {"kind": "open"}, "open"), (PROSE, {}, "open"), (ALPACA, {}, "open")],
+    [(WORKED, {}, "number"), (WORKED, {"kind": "open"}, "open"), (PROSE, {}, "open"), (ALPACA, {}, "number")],
 )
 def test_gold_answers_are_used_where_a_file_has_them(tmp_path, rows, flags, kind):
     training, problems = sources(tmp_path, rows, **flags)
