@@ -1,6 +1,6 @@
 """Stop commands at random moments, repeat them, and compare every file with those of an unbroken run.
 
-python scripts/kill_and_resume.py [--kills 50] [--full-disks 15] [--seed 0]
+python scripts/kill_and_resume.py [--kills 50] [--full-disks 15] [--seed 0] [--only COMMAND]
 
 Each command is forked from this process, with its imports done, so that the moments fall in its own work.
 """
@@ -61,6 +61,7 @@ def commands(inputs, url):
         "records --teacher": f"records {teacher} --out records.jsonl",
         "train": f"train {model} --data {few} --rank 2 --batch-size 2 --device cpu --out run",
         "mend": f"mend {model} --task conversions {small} --device cpu --out run",
+        "mend --recipe own": f"mend {model} --task chains {small} --eval-size 2 --device cpu --out run",
     }
 
 
@@ -168,12 +169,14 @@ def main():
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--full-disks", type=int, default=15)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", help="One row of the table, such as train.")
     options = parser.parse_args()
     rng, table = random.Random(options.seed), defaultdict(Counter)
     training._SECONDS_BETWEEN_STATES = 0.05  # so that kills also fall after a saved state, and within one
     with tempfile.TemporaryDirectory() as scratch, ScriptedServer(script) as server:
         root = Path(scratch)
         lines = commands(root, server.url)
+        lines = {options.only: lines[options.only]} if options.only else lines
         for line in lines.values():  # for their imports
             _quietly(line, Path(tempfile.mkdtemp(dir=root)))
         gc.freeze()  # or each fork would spend its time walking torch's objects

@@ -24,7 +24,7 @@ from selfmend.workflows.opening import Access, open_model
 from selfmend.workflows.result import Result, publish
 from selfmend.workflows.settings import MendSettings
 from selfmend.workflows.studio import Studio
-from selfmend.workflows.training import train_adapter
+from selfmend.workflows.training import is_trained, train_adapter
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ async def run_mend(
 async def _train_arms(run: RunFolder, data: MendData, hardware: Hardware) -> None:
     settings, checkpoint = data.settings, data.checkpoint
     for arm in ("mended", "control", *(["route"] if "route" in settings.arms else [])):
-        if (adapter := run.path / ADAPTERS[arm]).exists():
+        if is_trained(adapter := run.path / ADAPTERS[arm]):
             continue
         studio = Studio(
             run, arm, settings, checkpoint, hardware, data.writer, data.training, data.clean, data.budget

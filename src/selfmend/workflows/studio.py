@@ -79,7 +79,12 @@ class Studio:
                     await Runner(self.run, SAMPLING, model, asking).run(jobs, advance)
             finally:
                 await model.close()
-        return finished_attempts(self.run, SAMPLING, probe.name, problems)
+        attempts = finished_attempts(self.run, SAMPLING, probe.name, problems)
+        found = probe.measure(attempts)
+        for name, outcomes in found.outcomes.items():
+            count = f"{sum(outcomes.values())} of {len(outcomes)}"
+            self.run.note(f"{found.meanings[name]}, after {self._spent:,} training tokens: {count}.")
+        return attempts
 
     def _weights(self, adapter: Path) -> Checkpoint:
         return Checkpoint.find(str(adapter)) if self.training.examples else self.checkpoint

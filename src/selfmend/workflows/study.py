@@ -23,7 +23,7 @@ from selfmend.workflows.result import Result
 from selfmend.workflows.settings import MendSettings, fingerprint
 from selfmend.workflows.study_plan import Plan
 from selfmend.workflows.study_report import publish_study
-from selfmend.workflows.training import train_adapter
+from selfmend.workflows.training import is_trained, train_adapter
 
 _SECONDS_BETWEEN_TRIES = 2
 _SHORTEST_EXAMPLE = 20  # tokens, so that a budget can reach no further into the problems
@@ -88,7 +88,7 @@ class _Bench:
         problems = _training_problems(study.task, seed)[: tokens // _SHORTEST_EXAMPLE + 1]
         examples = writer.training_sets(problems, recipe, trial.rate, tokens=tokens, epochs=None).mended
         arm.begin(self.run.config["model_identity"], fingerprint(examples))
-        if not arm.adapter.exists():
+        if not is_trained(arm.adapter):
             settings = MendSettings.given(dict(arm.settings))
             await train_adapter(
                 arm.adapter, recipe.name, examples, settings, checkpoint, self.hardware, self.run.note

@@ -24,7 +24,7 @@ from selfmend.workflows.result import Result
 from selfmend.workflows.settings import fingerprint
 from selfmend.workflows.sources import Note
 from selfmend.workflows.train_report import TrainSettings, publish_train
-from selfmend.workflows.training import train_adapter
+from selfmend.workflows.training import is_trained, train_adapter
 
 
 async def run_train(
@@ -53,7 +53,7 @@ async def run_train(
             else None
         )
         team.wait_for_all()
-        if not (folder / "adapter").exists():
+        if not is_trained(folder / "adapter"):
             examples = list(_in_training_order(distinct, settings))
             await train_adapter(
                 folder / "adapter", recipe, examples, settings, checkpoint, hardware, notes.append

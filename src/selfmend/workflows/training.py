@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 
 from selfmend.errors import SelfmendError
+from selfmend.files.writing import needing_room
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.rendering import Example
@@ -46,7 +47,7 @@ class Training:
 
     @property
     def state(self) -> Path:
-        return self.folder.with_name(f"{self.folder.name}.state.safetensors")
+        return _state_of(self.folder)
 
     @property
     def so_far(self) -> Path:
@@ -75,7 +76,8 @@ class Training:
             with track(f"Training {self.folder.name}{part}", left) as advance:
                 await _fit(trainer, trainer.fit(examples, stage), self.state, advance)
             shutil.rmtree(self.so_far, ignore_errors=True)
-            trainer.save(self.so_far)
+            with needing_room(self.so_far):
+                trainer.save(self.so_far)
             if until < 1:
                 trainer.save_state(self.state)
         trainer.close()
@@ -123,6 +125,17 @@ class Training:
         )
         self.so_far.rename(self.folder)
         self.state.unlink(missing_ok=True)
+
+
+def is_trained(folder: Path) -> bool:
+    """Also clears away a state that a kill left just after the adapter got its name."""
+    if folder.exists():
+        _state_of(folder).unlink(missing_ok=True)
+    return folder.exists()
+
+
+def _state_of(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.state.safetensors")
 
 
 async def train_adapter(
