@@ -57,6 +57,11 @@ def whole_file(out: Path) -> Iterator[TextIO]:
         yield file
 
 
+def write_whole(out: Path, text: str) -> None:
+    with whole_file(out) as file:
+        file.write(text)
+
+
 @contextmanager
 def whole_folder(out: Path) -> Iterator[Path]:
     """`out` must be new or empty."""

@@ -7,7 +7,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from selfmend.errors import SelfmendError, refuse_later
-from selfmend.runs.journal import as_json, write_whole
+from selfmend.files.writing import write_whole
+from selfmend.runs.journal import as_json
 from selfmend.trace import MARKUP_VERSION
 
 _FILE = "selfmend.json"

@@ -12,7 +12,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from selfmend.errors import SelfmendError, refuse_later
-from selfmend.runs.journal import Journal, as_json, write_whole
+from selfmend.files.writing import write_whole
+from selfmend.runs.journal import Journal, as_json
 from selfmend.runs.sample import Sample
 from selfmend.stats import Estimate
 

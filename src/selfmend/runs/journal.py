@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from selfmend.chat import OPTIONAL
 from selfmend.errors import SelfmendError
-from selfmend.files.writing import needing_room, whole_file
+from selfmend.files.writing import needing_room
 
 Entry = TypeVar("Entry")
 
@@ -70,8 +70,3 @@ def _stored_fields(value: Any) -> dict[str, Any]:
         for field in fields(value)
         if field.metadata != OPTIONAL or getattr(value, field.name) != field.default
     }
-
-
-def write_whole(path: Path, text: str) -> None:
-    with whole_file(path) as file:
-        file.write(text)

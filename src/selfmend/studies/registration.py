@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from selfmend.errors import SelfmendError
-from selfmend.runs.journal import write_whole
+from selfmend.files.writing import write_whole
 from selfmend.studies.design import NAME, read_scales
 
 SHIPPED = Path(__file__).with_name("shipped")

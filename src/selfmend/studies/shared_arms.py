@@ -13,8 +13,9 @@ from filelock import FileLock, Timeout
 
 from selfmend.chat import Reply, Request
 from selfmend.errors import SelfmendError
+from selfmend.files.writing import write_whole
 from selfmend.models.protocol import Model
-from selfmend.runs.journal import Journal, as_json, write_whole
+from selfmend.runs.journal import Journal, as_json
 from selfmend.studies.design import Study
 from selfmend.studies.registration import now
 from selfmend.studies.trials import Trial

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from selfmend.audit.judge import JUDGE
 from selfmend.errors import SelfmendError
+from selfmend.files.writing import write_whole
 from selfmend.runs.folder import RunFolder
-from selfmend.runs.journal import Journal, as_json, write_whole
+from selfmend.runs.journal import Journal, as_json
 from selfmend.tasks.problem import Problem
 
 _REGRESSION, _JUDGE = "regression.jsonl", "judge.json"

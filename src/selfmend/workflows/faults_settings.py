@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 
 from selfmend.agents.decision import Limits
 from selfmend.agents.scoring import Costs
 from selfmend.audit.cost import Prices
-from selfmend.errors import SelfmendError
+from selfmend.workflows.settings import flag_of, naming_flags
 
 Share = Annotated[float, Field(ge=0, le=1)]
 # A file or a model may move. What must not change is its contents.
@@ -54,15 +54,12 @@ class FaultsSettings(BaseModel):
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:
-        try:
+        with naming_flags():
             return cls.model_validate({k: str(v) if isinstance(v, Path) else v for k, v in values.items()})
-        except ValidationError as error:
-            faults = (f"{_flag(str(fault['loc'][0]))}: {fault['msg'].lower()}" for fault in error.errors())
-            raise SelfmendError(f"{'; '.join(faults)}.") from None
 
     @classmethod
     def flags(cls) -> dict[str, str | None]:
-        return {name: _flag(name) for name in cls.model_fields} | _FLAGS
+        return {name: flag_of(name) for name in cls.model_fields} | _FLAGS
 
     @property
     def limits(self) -> Limits:
@@ -81,7 +78,3 @@ class FaultsSettings(BaseModel):
     @property
     def is_scripted(self) -> bool:
         return not (self.model or self.data)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

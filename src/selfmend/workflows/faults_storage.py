@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from selfmend.agents.episode import AgentTask, Episode
 from selfmend.agents.plans import Case
+from selfmend.files.writing import write_whole
 from selfmend.runs.folder import RunFolder
-from selfmend.runs.journal import Journal, as_json, write_whole
+from selfmend.runs.journal import Journal, as_json
 
 _CASES = "cases.jsonl"
 REHEARSAL = 0  # the repeat in which a user's agent shows, with no fault, which calls it makes

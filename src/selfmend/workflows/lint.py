@@ -9,12 +9,12 @@ from pathlib import Path
 from selfmend.audit.conditions import counted
 from selfmend.audit.cost import estimate_prompt_tokens
 from selfmend.chat import Message, Request
+from selfmend.files.writing import write_whole
 from selfmend.progress import track
 from selfmend.records.left_out import LeftOut
 from selfmend.records.lint_tally import MARKERS, Questions, Tally, has_cut_correction, named_rows, tally
 from selfmend.records.lint_traps import Trap, traps
 from selfmend.report.content import Report, Row, Table
-from selfmend.runs.journal import write_whole
 from selfmend.stats import Estimate, wilson
 from selfmend.tasks.chats import Chat
 from selfmend.workflows.opening import prepare_for_torch

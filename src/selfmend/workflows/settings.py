@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -67,11 +69,8 @@ class Settings(BaseModel):
 
     @classmethod
     def checked(cls, values: Any) -> Self:
-        try:
+        with naming_flags():
             return cls.model_validate(values)
-        except ValidationError as error:
-            faults = (f"{flag_of(str(fault['loc'][0]))}: {fault['msg'].lower()}" for fault in error.errors())
-            raise SelfmendError(f"{'; '.join(faults)}.") from None
 
     @property
     def asking(self) -> Asking:
@@ -138,6 +137,15 @@ class MendSettings(Settings):
     @property
     def training_seed(self) -> int:
         return self.seed + self.repeat
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        faults = (f"{flag_of(str(fault['loc'][0]))}: {fault['msg'].lower()}" for fault in error.errors())
+        raise SelfmendError(f"{'; '.join(faults)}.") from None
 
 
 def flag_of(name: str) -> str:
