@@ -61,7 +61,7 @@ def truncation_notes(probe: str, conditions: Iterable[Condition]) -> list[str]:
 def counted(rate: Estimate, things: str) -> str:
     """As in "3 of 40 errors (8%, 95% interval 3% to 20%)"."""
     if rate.value is None:
-        return f"0 of 0 {things}"
+        return f"no {things} (there were none)"
     return f"{round(rate.value * rate.n)} of {rate.n} {things} ({rate.value:.0%}, {interval(rate)})"
 
 
