@@ -18,11 +18,12 @@ from selfmend.records.routes import by_route
 from selfmend.runs.folder import Sample
 from selfmend.tasks.basics import basics
 from selfmend.tasks.chains import chains, judge_chain, operations
+from selfmend.tasks.conversions import conversion
 from selfmend.tasks.long_hand import with_long_hand
 from selfmend.tasks.problem import Problem, Step
 from selfmend.tasks.scli5 import scli5_problems
-from selfmend.tasks.units import UNFAMILIAR_FACTS
-from selfmend.tasks.unverifiable import unverifiable_conversion
+from selfmend.tasks.units import FAMILIAR_FACTS, UNFAMILIAR_FACTS, Fact, plural
+from selfmend.tasks.unverifiable import unverifiable_conversion, with_both_units_first
 from selfmend.workflows.mend_recipes import MendRecipe
 
 
@@ -130,9 +131,16 @@ def test_more_chains_begin_with_the_usual_ones():
 
 def test_no_invented_fact_is_one_of_the_unfamiliar_split():
     rng = random.Random(0)
-    invented = {unverifiable_conversion(rng).steps[0].claim.evidence for _ in range(500)}
-    for fact in UNFAMILIAR_FACTS:
-        assert not any(text.startswith(f"1 {fact.unit} has unknown {fact.part}") for text in invented)
+    invented = {unverifiable_conversion(rng).steps[0].claim.evidence for _ in range(3000)}
+    assert "cents in 1 royal dollar: unknown" in invented
+    for fact in (*FAMILIAR_FACTS, *UNFAMILIAR_FACTS):
+        assert f"{plural(fact.part)} in 1 {fact.unit}: unknown" not in invented
+
+
+def test_a_cautious_check_names_both_units_before_it_recalls_the_count():
+    problem = conversion((Fact("yard", 3, "foot"),), 2, random.Random(0))
+    record = MendRecipe.find("cautious").steps.record(with_both_units_first(problem), 0.0, random.Random(0))
+    assert "<Check: feet in 1 yard: 3, I wrote 3, same.>" in record.text
 
 
 def test_own_masks_the_wrong_value_alone_and_keeps_a_misreading_only_for_a_check_that_can_see_it():

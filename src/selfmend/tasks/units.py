@@ -14,13 +14,12 @@ _IRREGULAR = {
     "foot": "feet",
     "inch": "inches",
     "millennium": "millennia",
-    "square foot": "square feet",
-    "square inch": "square inches",
 }
 
 
 def plural(unit: str) -> str:
-    return _IRREGULAR.get(unit, f"{unit}s")
+    kind, space, noun = unit.rpartition(" ")
+    return kind + space + _IRREGULAR.get(noun, f"{noun}s")
 
 
 FAMILIAR_FACTS = (

@@ -24,7 +24,7 @@ _DRILL_SHARE = 0.45
 _PLANTED_SHARE = 0.4  # of what the drills leave: a model must write the format before it can be sampled
 _ROUNDS = 3
 _RESULT_SHARE = 0.25
-_UNVERIFIABLE_SHARE = 0.2
+_UNVERIFIABLE_SHARE = 0.3
 _FEWEST_FLIPS, _MOST_FLIPS = 4, 10
 _WAVE, _MOST_WAVES = 64, 5
 

@@ -8,6 +8,7 @@ from selfmend.errors import SelfmendError
 from selfmend.records.recipes import PLAIN, RECIPES, Recipe, find_recipe
 from selfmend.tasks.long_hand import with_long_hand
 from selfmend.tasks.problem import Problem, Step
+from selfmend.tasks.unverifiable import with_both_units_first
 from selfmend.tasks.wrong_solutions import stated
 
 _TRAIN_TOKENS = 55_000
@@ -15,6 +16,7 @@ _QUICK_TO_LEARN = {"optimiser": "muon", "batch_size": 1}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "own": {**_QUICK_TO_LEARN, "train_tokens": 90_000},
     "balanced": {**_QUICK_TO_LEARN, "train_tokens": 90_000, "rate": 0.5, "probes": ("challenge",)},
+    "cautious": {"optimiser": "muon"},
     "firm": {"train_tokens": 3_000, "probes": ("challenge",)},
 }
 # What fits an hour on two cores.
@@ -49,6 +51,8 @@ class MendRecipe:
     def adapted(self, problem: Problem) -> Problem:
         if self.course == "firm" and not problem.steps:  # the answer is all that it trains on
             return replace(problem, steps=(Step(stated(problem, problem.answer)),))
+        if self.course == "cautious":
+            return self.steps.adapted(with_both_units_first(problem))
         return self.steps.adapted(with_long_hand(problem) if self.uses_long_hand else problem)
 
 
