@@ -7,7 +7,6 @@ python benchmarks/all_studies.py rows       # from the runs that have finished
 
 import argparse
 import asyncio
-import re
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -23,7 +22,6 @@ from selfmend.workflows.study_report import shown, tally
 PAGE = Path(__file__).parents[1] / "docs" / "study-results.md"
 # Those whose arms serve the most studies come first, so that a run that is cut short has finished the most.
 _FIRST = ("d6", "d8", "d10", "d12", "d5", "d3", "d7", "d11")
-_RESULTS = re.compile(r"(?<=\n## Results\n\n).*?(?=\n## |\Z)", re.DOTALL)
 
 
 def estimate(plans: list[Plan]) -> None:
@@ -50,25 +48,19 @@ def run(plans: list[Plan]) -> None:
 
 
 def rows(plans: list[Plan], page: Path = PAGE) -> None:
-    decided = [_decisions(plan) for plan in plans]
-    done = sum(map(bool, decided))
-    lines = [
-        f"{done} of the {len(plans)} studies have been run on a real model, at the scale `{plans[0].scale}`."
-        if done
-        else "No study has been run on a real model yet, so there is no result of ours.",
-        "",
-        "| Study | Published | Ours, with its 95% interval | Predictions |",
-        "|---|---|---|---|",
-    ]
-    for plan, decisions in zip(plans, decided, strict=True):
+    """A study with no finished run in this folder keeps the row that it has."""
+    text = page.read_text(encoding="utf-8")
+    for plan in plans:
+        if not (decisions := _decisions(plan)):
+            continue
         ours = "<br>".join(
             f"**{d.outcome.capitalize()}:** {d.prediction.claim}: {_figure(d)}" for d in decisions
         )
-        cells = f"`{plan.file.name}`: {plan.study.title}", plan.study.published, ours or "Not run"
-        lines.append(f"| {' | '.join(cells)} | {tally(decisions) if decisions else 'Not run'} |")
-    text = page.read_text(encoding="utf-8")
-    page.write_text(_RESULTS.sub(lambda _: "\n".join(lines) + "\n", text), encoding="utf-8")
-    print(f"{page}: {lines[0]}")
+        cells = f"`{plan.file.name}`: {plan.study.title}", plan.study.published, ours, tally(decisions)
+        (row,) = (line for line in text.splitlines() if line.startswith(f"| `{plan.file.name}`: "))
+        text = text.replace(row, f"| {' | '.join(cells)} |")
+        print(f"{page}: {plan.file.name}")
+    page.write_text(text, encoding="utf-8")
 
 
 def _in_order(plans: list[Plan]) -> list[Plan]:

@@ -58,10 +58,11 @@ def test_every_shipped_study_runs_and_nothing_is_paid_for_twice(tmp_path, tiny_m
 
     page = Path(shutil.copy(ROOT / "docs" / "study-results.md", tmp_path))
     (plans[-1].folder / "summary.json").unlink()
+    before = page.read_text().splitlines()
     script.rows(plans, page)
-    rows = [line for line in page.read_text().splitlines() if line.startswith("| `")]
-    assert ["**Undecided:**" in row for row in rows] == [True] * 12 + [False]
-    assert "12 of the 13 studies" in page.read_text()
+    changed = [new for old, new in zip(before, page.read_text().splitlines(), strict=True) if old != new]
+    assert [row.split("`")[1] for row in changed] == [plan.file.name for plan in plans[:-1]]
+    assert all("| 0 of " in row and "**Undecided:**" in row for row in changed)
 
 
 def test_the_study_in_the_docs_runs_resumes_and_is_rebuilt_from_its_folder(
