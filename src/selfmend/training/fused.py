@@ -10,10 +10,14 @@ from torch.nn.functional import linear
 
 from selfmend.models.local.linear import product, suits_onednn
 
+# Torch's default is MKL, which is a fifth faster than oneDNN on Intel's processors and slower on others.
+_HAS_MKL: bool = torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+_PREFERS_MKL = _HAS_MKL and "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
+
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """In bfloat16, torch calls oneDNN by itself."""
-    is_faster = weight.dtype == torch.float32 and suits_onednn(weight)
+    is_faster = weight.dtype == torch.float32 and suits_onednn(weight) and not _PREFERS_MKL
     return product(inputs, weight, bias) if is_faster else linear(inputs, weight, bias)
 
 
