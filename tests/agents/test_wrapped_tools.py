@@ -138,6 +138,7 @@ def refused(status, **headers):
     ("error", "kind", "wait"),
     [
         (refused(429, **{"Retry-After": "7"}), "rate_limited", 7),
+        (refused(429, **{"retry-after-ms": "1500"}), "rate_limited", 1.5),
         (refused(503, **{"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}), "unavailable", 0),
         (refused(502), "timeout", 0),
         (refused(404), "rejected", 0),

@@ -1,9 +1,9 @@
 """What a real tool's exception says about trying again."""
 
-import math
 from typing import Any
 
 from selfmend.agents.calls import ErrorKind, ToolError
+from selfmend.retry_after import retry_after
 
 # 500, 502 and 504 may come after the work was done, so they are as doubtful as a time-out.
 _BY_STATUS: dict[Any, ErrorKind] = {
@@ -30,12 +30,6 @@ def as_tool_error(error: Exception) -> ToolError:
         kind = "unavailable"
     elif any(name in base.__name__ for base in type(error).__mro__ for name in _DOUBTFUL_NAMES):
         kind = "timeout"
-    return ToolError(str(error) or type(error).__name__, kind, retry_after=_retry_after(response))
-
-
-def _retry_after(response: object) -> float:
-    try:
-        seconds = float(getattr(response, "headers", {}).get("Retry-After", 0))
-    except (AttributeError, TypeError, ValueError):  # a date, in which case the usual back-off serves
-        return 0
-    return seconds if math.isfinite(seconds) else 0
+    headers = getattr(response, "headers", {})
+    wait = retry_after(headers) if hasattr(headers, "items") else None
+    return ToolError(str(error) or type(error).__name__, kind, retry_after=wait or 0)

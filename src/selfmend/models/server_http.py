@@ -7,9 +7,7 @@ import os
 import random
 import re
 import ssl
-import time
 from collections.abc import Callable, Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -18,6 +16,7 @@ import openai
 
 from selfmend.errors import SelfmendError, UnanswerableError
 from selfmend.models.server_transport import DirectTransport, is_direct
+from selfmend.retry_after import retry_after
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -212,17 +211,6 @@ class Connection:
                 pattern = re.escape(form) if len(form) >= 8 else rf"(?<!\w){re.escape(form)}(?!\w)"
                 text = re.sub(pattern, "[hidden]", text)
         return text
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The wait that the server asks for, in seconds."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if re.fullmatch(r"\d+(\.\d*)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    try:
-        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
-    except ValueError:
-        return None
 
 
 def _is_spent(text: str) -> bool:
