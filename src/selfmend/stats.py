@@ -27,7 +27,7 @@ class Estimate:
 _EMPTY = Estimate(None, None, None, 0)
 
 
-def wilson(successes: int, n: int) -> Estimate:
+def wilson(successes: float, n: int) -> Estimate:
     if n == 0:
         return _EMPTY
     centre = (successes + Z**2 / 2) / (n + Z**2)
@@ -40,7 +40,16 @@ def wilson(successes: int, n: int) -> Estimate:
 def paired_difference(first: Sequence[bool], second: Sequence[bool]) -> Estimate:
     """mean(first) - mean(second) on the same items, with Tango's score interval."""
     _, only_first, only_second = _cross(first, second)
-    n = len(first)
+    return _tango(only_first, only_second, len(first))
+
+
+def paired_shares(first: Sequence[float], second: Sequence[float]) -> Estimate:
+    """The same for shares from 0 to 1. These vary less than successes do, so the interval errs wide."""
+    leads = [one - other for one, other in zip(first, second, strict=True)]
+    return _tango(sum(max(0, lead) for lead in leads), sum(max(0, -lead) for lead in leads), len(leads))
+
+
+def _tango(only_first: float, only_second: float, n: int) -> Estimate:
     if n == 0:
         return _EMPTY
 

@@ -67,7 +67,9 @@ def test_the_report_names_the_control_that_was_not_beaten_and_shows_each_seed(
         def script(request):
             is_right = arm in ("adapter", "route")
             answer = golds[request.messages[0].content] if is_right else 0
-            return "Let me see. " * 5 * (arm == "adapter") + f"The answer is {answer}."
+            # The control's samples are shorter than its greedy replies, from which the vote is first sized.
+            musings = {"adapter": 5, "control": 2 * (not request.temperature)}.get(arm, 0)
+            return "Let me see. " * musings + f"The answer is {answer}."
 
         scripted = ScriptedModel(script)
         scripted.score = lambda *_: asyncio.sleep(0, -1.0)
@@ -82,7 +84,11 @@ def test_the_report_names_the_control_that_was_not_beaten_and_shows_each_seed(
     assert values["vote/tokens_per_reply"] >= values["mended/tokens_per_reply"]
     assert values["vote/votes"] > 3
     assert [values[f"gain/accuracy/{seed}"] for seed in ("seed0", "seed1", "all-seeds")] == [1, 1, 1]
+    assert result.metrics["gain/accuracy/all-seeds"] == result.metrics["gain/accuracy"]
+    assert 0 < result.metrics["control/accuracy/all-seeds"].high < 0.2
     assert "Not beaten: route." in result.verdict
+    assert "clearly ahead in 2 of them, and clearly behind in 0" in result.verdict
+    assert "--seeds 2" in (tmp_path / "report.html").read_text()
     assert weights(tmp_path, "adapter") != weights(tmp_path / "seed1", "adapter")
     assert "Accuracy against tokens" in (tmp_path / "report.html").read_text()
     assert api.report(tmp_path).metrics == result.metrics
@@ -104,6 +110,7 @@ def test_each_recipe_runs_and_its_next_command_names_the_same_run(
     status, output, _ = command("mend", tiny_model(), "--task", task, "--recipe", recipe, *probe, *small)
     assert status == 0
     assert json.loads((tmp_path / "summary.json").read_text())["metrics"][metric]["n"]
+    assert ("need --probe own-errors" in " ".join(output.split())) == (recipe != "cautious")
     following = shlex.split(output[output.rindex("selfmend mend") :].splitlines()[0])
     if "--regression" in following:
         following = following[: following.index("--regression")]
@@ -132,6 +139,7 @@ def test_the_published_remedy_needs_flipped_cases(tiny_model, tmp_path, monkeypa
         (("--probe", "planted"), "compared on --probe own-errors"),
         (("--recipe", "firm+bare"), "takes no options"),
         (("--recipe", "cautious"), "--task conversions"),
+        (("--recipe", "firm", "--rate", 0.3), "plants no errors"),
         (("--seeds", 0), "--seeds"),
         (("--optimiser", "sgd"), "--optimiser"),
     ],

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from selfmend.api._waiting import wait_for
 from selfmend.audit.cost import Prices, Purse
+from selfmend.errors import SelfmendError
 from selfmend.workflows.audit import forecast_audit, run_audit
 from selfmend.workflows.explain_steering import with_direction
 from selfmend.workflows.forecast_report import forecast_result
@@ -50,6 +51,8 @@ def audit(
 ) -> Result:
     """Measure whether a local or served model fixes errors, and whether it holds right answers."""
     settings = AuditSettings.given(locals())
+    if brief and markers:
+        raise SelfmendError("--brief tries no markers. Leave out --brief or --marker.")
     prices = Prices.given(input_price, output_price)
     if dry_run:
         return forecast_result(wait_for(forecast_audit(settings)), prices)

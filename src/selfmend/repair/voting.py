@@ -1,8 +1,8 @@
 """Majority voting as an arm of a mend: the control, given as many tokens as the mended model takes."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from selfmend.audit.marking import Marker
@@ -18,19 +18,28 @@ FEWEST_VOTES = 3  # the greedy reply wins a tie, so two change nothing
 MOST_VOTES = 32
 
 
-def votes_to_match(mended_tokens: int, control_tokens: int) -> int:
-    """Rounded up, so that the vote is never short of tokens."""
-    return min(MOST_VOTES, max(FEWEST_VOTES, math.ceil(mended_tokens / max(1, control_tokens))))
-
-
 @dataclass(frozen=True)
 class Voting:
     marker: Marker
     greedy: Mapping[str, Reply]  # the control's, by problem: the first vote
+    tokens: int  # to be matched, over all problems
     votes: int
 
     name: ClassVar[str] = "vote"
     needs_prefill: ClassVar[bool] = False
+
+    @classmethod
+    def matching(cls, marker: Marker, greedy: Mapping[str, Reply], tokens: int) -> "Voting":
+        """With as many votes as would reach `tokens` if samples were as long as the greedy replies."""
+        votes = math.ceil(tokens / max(1, _written(greedy.values())))
+        return cls(marker, greedy, tokens, min(MOST_VOTES, max(FEWEST_VOTES, votes)))
+
+    def enlarged(self, attempts: Sequence[Attempt]) -> "Voting | None":
+        """With one vote more, if those cast have fallen short of the tokens."""
+        ballots = [replies for _, replies in self._ballots(attempts)]
+        cast = min(map(len, ballots), default=MOST_VOTES)
+        is_short = sum(_written(replies[:cast]) for replies in ballots) < self.tokens
+        return replace(self, votes=cast + 1) if is_short and cast < MOST_VOTES else None
 
     def why_unfit(self, problem: Problem) -> str | None:
         if problem.kind not in ANSWER_KINDS:
@@ -43,22 +52,29 @@ class Voting:
 
     def measure(self, attempts: Sequence[Attempt]) -> Findings:
         findings = Findings()
-        ballots = [
-            (a.problem, [self.greedy[a.problem.id], *(sample.reply for sample in a.samples.values())])
-            for a in attempts
-            if a.problem.id in self.greedy
-        ]
+        ballots = self._ballots(attempts)
         most = min((len(replies) for _, replies in ballots), default=0)
         for size in range(FEWEST_VOTES, most + 1):
             suffix, how = ("", "") if size == most else (f"/{size}-votes", f", with {size} votes")
             right = {problem.id: self._is_right(problem, replies[:size]) for problem, replies in ballots}
-            tokens = [sum(reply.completion_tokens for reply in replies[:size]) for _, replies in ballots]
+            tokens = [_written(replies[:size]) for _, replies in ballots]
             findings.add_rate(f"accuracy{suffix}", right, f"Right, with nothing planted{how}")
             findings.add(f"tokens_per_reply{suffix}", mean(tokens), f"Tokens in a reply{how}")
         if most:
             findings.add("votes", mean([most] * len(ballots)), "Replies that vote")
         return findings
 
+    def _ballots(self, attempts: Sequence[Attempt]) -> list[tuple[Problem, list[Reply]]]:
+        return [
+            (a.problem, [self.greedy[a.problem.id], *(sample.reply for sample in a.samples.values())])
+            for a in attempts
+            if a.problem.id in self.greedy
+        ]
+
     def _is_right(self, problem: Problem, replies: Sequence[Reply]) -> bool:
         chosen = majority(replies, problem.kind)
         return self.marker.grade(problem, chosen.text, chosen.truncated).correct
+
+
+def _written(replies: Iterable[Reply]) -> int:
+    return sum(reply.completion_tokens for reply in replies)

@@ -1,4 +1,4 @@
-"""Easy questions with an answer and no working, as SCLI5's are, but of none of its kinds."""
+"""Easy questions with an answer and no working, as SCLI5's are, but of none of its templates."""
 
 import random
 import zlib

@@ -7,7 +7,7 @@ from selfmend.audit.measuring import finished_attempts
 from selfmend.audit.own_errors import GREEDY, OwnErrors
 from selfmend.audit.probe import Probe
 from selfmend.chat import Reply
-from selfmend.repair.voting import Voting, votes_to_match
+from selfmend.repair.voting import Voting
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.problem import Problem
 from selfmend.workflows.probes import audit_probes
@@ -40,8 +40,7 @@ def arm_probes(
         return [OwnErrors(marker, settings.judge, brief=True)]
     if arm == "vote":
         mended, control = (_greedy(run, name, problems) for name in ("mended", "control"))
-        written = (sum(reply.completion_tokens for reply in side.values()) for side in (mended, control))
-        return [Voting(marker, control, votes_to_match(*written))]
+        return [Voting.matching(marker, control, sum(reply.completion_tokens for reply in mended.values()))]
     return audit_probes(settings, marker)
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from selfmend.audit.clean_loss import Scorer, stored_scores, stretches, to_score
 from selfmend.audit.judge import JUDGE
 from selfmend.audit.marking import Marker
+from selfmend.audit.measuring import finished_attempts
 from selfmend.audit.probe import conversation
 from selfmend.audit.runner import Asking, Runner, unfinished_jobs, with_system_prompt
 from selfmend.audit.unrelated import Unrelated
@@ -15,6 +16,7 @@ from selfmend.chat import Request
 from selfmend.models.protocol import Model
 from selfmend.models.rendering import Renderer
 from selfmend.progress import track
+from selfmend.repair.voting import Voting
 from selfmend.runs.folder import RunFolder
 from selfmend.tasks.problem import Problem
 from selfmend.workflows.additions import stored_regression
@@ -49,6 +51,12 @@ async def evaluate_arm(
                 await scorer.run(waiting, advance)
     with track(f"Auditing {arm}", len(jobs)) as advance:
         await Runner(run, arm, model, settings.asking).run(jobs, advance)
+    if isinstance(voting := probes[0], Voting):
+        while larger := voting.enlarged(cast := finished_attempts(run, arm, voting.name, problems)):
+            with track(f"Casting vote {larger.votes}", len(cast)) as advance:
+                await Runner(run, arm, model, settings.asking).run(
+                    [(larger, a.problem) for a in cast], advance
+                )
 
 
 async def judge_replies(

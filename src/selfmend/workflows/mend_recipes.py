@@ -63,6 +63,8 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         raise SelfmendError("Give either --train-tokens or --epochs.")
     on_chains = values.get("task") == "chains"
     recipe = MendRecipe.find(values.setdefault("recipe", "own+quote" if on_chains else "checked"))
+    if recipe.course == "firm" and values.get("rate", recipe.steps.default_rate) != recipe.steps.default_rate:
+        raise SelfmendError("The recipe firm plants no errors. Leave out --rate.")
     defaults: dict[str, Any] = {"rate": recipe.steps.default_rate, "train_tokens": _TRAIN_TOKENS}
     defaults |= _DEFAULTS.get(recipe.course or "", {})
     if on_chains and recipe.course == "own":

@@ -62,12 +62,11 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
         for note in found.notes
         if not _for_all(columns, note)
     ]
-    seed_metrics, seed_tables, seed_sentences, seed_note = _seeds(run, everything)
+    repeats = graded_repeats(run)
+    seed_metrics, seed_tables, seed_sentences, seed_note = _seeds(run.settings.seed, everything, repeats)
     sentences = verdict(columns, evidence, harm)
-    sentences[1:1] = [
-        *(mend_rivals.sentences(arms, gains) if "accuracy" in evidence else ()),
-        *seed_sentences,
-    ]
+    if "accuracy" in evidence:
+        sentences[1:1] = [*mend_rivals.sentences(arms, gains), *seed_sentences]
     first = [*mend_rivals.tables(arms, gains), *seed_tables, *tables[:1], *_judge_table(run.judge)]
     report = Report(
         title=f"Mending {run.settings.model} on {run.settings.source_name}",
@@ -94,7 +93,7 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
             for transcript in arms[arm].transcripts
         ],
         settings=run.shown_settings | {f"{arm} trained on": log.hardware for arm, log in logs.items()},
-        next_command=next_command(run, harm),
+        next_command=next_command(run, harm, 1 + len(repeats)),
     )
     metrics = {
         f"{column}/{name}": value
@@ -105,16 +104,17 @@ def mend_report(run: GradedRun) -> tuple[dict[str, Estimate], Report]:
     return metrics | harm.metrics | judge | seed_metrics, report
 
 
-def _seeds(run: GradedRun, first: Columns) -> tuple[dict[str, Estimate], list[Table], list[str], str]:
+def _seeds(
+    first_seed: int, first: Columns, repeats: Mapping[int, GradedRun]
+) -> tuple[dict[str, Estimate], list[Table], list[str], str]:
     """Metrics, tables, sentences and a note."""
-    repeats = graded_repeats(run)
     waiting = [str(seed) for seed, repeat in repeats.items() if repeat.unfinished]
     unfinished = f" Left out as unfinished: seed {', '.join(waiting)}." if waiting else ""
     finished = {seed: columns_of(repeat) for seed, repeat in repeats.items() if not repeat.unfinished}
     if not finished:
         once = "Each arm was trained once. The intervals cover the choice of problems, not the training seed."
         return {}, [], [], once + unfinished
-    metrics, table, sentence = across_seeds({run.settings.seed: first, **finished})
+    metrics, table, sentence = across_seeds({first_seed: first, **finished})
     note = "Outside the table of seeds, the figures are the first seed's. Each other has its own folder."
     return metrics, [table], [sentence] if sentence else [], note + unfinished
 

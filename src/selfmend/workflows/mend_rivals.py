@@ -1,8 +1,10 @@
 """The mended model against every control: in accuracy, and in tokens."""
 
+import re
 from collections.abc import Mapping
 
 from selfmend.audit.conditions import points, side
+from selfmend.repair.voting import MOST_VOTES
 from selfmend.report.content import LineChart, Row, Table
 from selfmend.runs.findings import Findings
 from selfmend.stats import paired_difference
@@ -77,7 +79,9 @@ def tables(arms: Columns, gains: Findings) -> list[Table]:
     ]
     lead = [None if arm == "mended" else gains.metrics.get(gain_over(arm)) for arm in names]
     rows.insert(1, Row("gain", "The mended model's lead in accuracy, on the same problems", lead))
-    caption = "Tokens are those written. The vote is given at least as many as the mended model writes."
+    caption = (
+        f"Tokens are those written. Votes are added, up to {MOST_VOTES}, until they match the mended model's."
+    )
     return [Table("Against every control", names, rows, caption, in_terminal=True)]
 
 
@@ -92,7 +96,7 @@ def charts(arms: Columns) -> list[LineChart]:
     lines = {}
     if "vote" in places and "control" in places:
         votes = arms["vote"].metrics
-        suffixes = [name.removeprefix("accuracy") for name in votes if name.startswith("accuracy")]
+        suffixes = [found[1] for name in votes if (found := re.fullmatch(r"accuracy(/\d+-votes|)", name))]
         lines["voting"] = [
             (places["control"][0], places["control"][1].value or 0),
             *((votes[f"tokens_per_reply{s}"].value or 0, votes[f"accuracy{s}"].value or 0) for s in suffixes),

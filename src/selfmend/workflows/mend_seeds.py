@@ -9,7 +9,7 @@ from selfmend.audit.marking import Marker
 from selfmend.report.content import Row, Table
 from selfmend.runs.findings import Findings
 from selfmend.runs.folder import RunFolder
-from selfmend.stats import Estimate, mean
+from selfmend.stats import Estimate, paired_shares, wilson
 from selfmend.workflows.mend_arms import RIVALS
 from selfmend.workflows.mend_rivals import gain_over
 from selfmend.workflows.reading import GradedRun, grade_run
@@ -67,10 +67,11 @@ def across_seeds(by_seed: BySeed) -> tuple[dict[str, Estimate], Table, str]:
     )
     sentence = ""
     if gain := pooled.get("gain/accuracy"):
-        ahead = sum(side(found["gain"].metrics["accuracy"]) == 1 for found in by_seed.values())
+        sides = [side(found["gain"].metrics["accuracy"]) for found in by_seed.values()]
         sentence = (
             f"Over {len(by_seed)} training seeds the gain in accuracy over plain training is {points(gain)}. "
-            f"It is clear in {ahead} of them. The other sentences are about the first."
+            f"The mended model is clearly ahead in {sides.count(1)} of them, and clearly behind in "
+            f"{sides.count(-1)}. The other sentences are about the first."
         )
     return metrics, Table("Each training seed", columns, rows, caption, in_terminal=True), sentence
 
@@ -81,8 +82,9 @@ def _pooled(by_seed: BySeed) -> dict[str, Estimate]:
         outcomes = [columns.get(arm, Findings()).outcomes.get("accuracy", {}) for columns in by_seed.values()]
         keys = [key for key in outcomes[0] if all(key in others for others in outcomes)]
         shares[arm] = {key: fmean(seed[key] for seed in outcomes) for key in keys}
-    pooled = {f"{arm}/accuracy": mean(list(by_problem.values())) for arm, by_problem in shares.items()}
+    pooled = {f"{arm}/accuracy": wilson(sum(its.values()), len(its)) for arm, its in shares.items()}
     for arm in ("control", *RIVALS):
-        leads = [share - shares[arm][key] for key, share in shares["mended"].items() if key in shares[arm]]
-        pooled[f"gain/{gain_over(arm)}"] = mean(leads)
+        keys = [key for key in shares["mended"] if key in shares[arm]]
+        ours, theirs = ([shares[whose][key] for key in keys] for whose in ("mended", arm))
+        pooled[f"gain/{gain_over(arm)}"] = paired_shares(ours, theirs)
     return {name: estimate for name, estimate in pooled.items() if estimate.n}

@@ -126,10 +126,12 @@ def _on_other_probes(sides: Mapping[str, int]) -> list[str]:
     ]
 
 
-def next_command(run: GradedRun, harm: Harm) -> str:
+def next_command(run: GradedRun, harm: Harm, seeds: int) -> str:
     """After harm, more training. Otherwise an unrelated set, and once that has passed too, the export."""
+    if run.folder.config.get("repeat"):  # one of --seeds, which the run around it sums up
+        return shlex.join(["selfmend", "report", str(run.folder.path.parent)])
     folder = str(run.folder.path)
-    given = _given(run.settings)
+    given = _given(run.settings) | ({"seeds": seeds} if seeds > 1 else {})
     if run.folder.config["model_identity"].endswith(IN_FOUR_BITS):
         given["dtype"] = "4bit"
     if harm.having(SHOWN):

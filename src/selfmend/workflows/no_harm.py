@@ -115,7 +115,11 @@ class Harm:
         for suffix, (_, where) in _SETS.items():
             if whats := [limit.what for name, limit in _LIMITS.items() if name + suffix in unsure]:
                 sentences.append(f"Not ruled out{where}: {', '.join(whats)}.")
-        return [*sentences, "More problems would narrow the intervals."] if unsure else sentences
+        if unsure:
+            sentences.append("More problems would narrow the intervals.")
+        if self.statuses and "truncated" not in self.statuses:
+            sentences.append("Reply length, cut-off replies and markup need --probe own-errors to be judged.")
+        return sentences
 
     def tables(self, columns: Mapping[str, Findings], meanings: Mapping[str, str]) -> list[Table]:
         def row(name: str) -> Row:

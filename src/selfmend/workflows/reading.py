@@ -14,7 +14,7 @@ from selfmend.runs.folder import RunFolder
 from selfmend.tasks.problem import Problem
 from selfmend.workflows.additions import stored_judge, stored_regression
 from selfmend.workflows.harm_reading import HarmReading, read_harm
-from selfmend.workflows.mend_arms import RIVALS, arm_probes, arm_problems, arms_of
+from selfmend.workflows.mend_arms import RIVALS, SAMPLING, arm_probes, arm_problems, arms_of
 from selfmend.workflows.probes import audit_probes
 from selfmend.workflows.settings import AuditSettings, MendSettings, Settings
 from selfmend.workflows.sources import stored_problems
@@ -100,4 +100,5 @@ def judging_of(run: RunFolder, problems: list[Problem], seed: int) -> tuple[Judg
     everything = (*problems, *stored_regression(run))
     # The tools are for the model under test.
     judged = [replace(problem, tools=()) for problem in everything if problem.kind == "open"]
-    return Judging.of(judged, run.samples.entries, seed), judged
+    replies = [sample for sample in run.samples.entries if sample.arm != SAMPLING]
+    return Judging.of(judged, replies, seed), judged

@@ -27,9 +27,10 @@ def evaluation_problems(settings: Settings, note: Note, size: int | None = None)
     split: Split = "development" if settings.split == "development" else "evaluation"
     if size and not task.sized:
         raise SelfmendError(f"{settings.task} has a fixed set of problems. Leave out --eval-size.")
-    problems = (
-        task.sized(split, settings.seed, size) if size and task.sized else task.problems(split, settings.seed)
-    )
+    problems = task.problems(split, settings.seed)
+    if size and task.sized:  # the unfamiliar family stays as `audit` has it
+        familiar = [problem for problem in task.sized(split, settings.seed, size) if not problem.unfamiliar]
+        problems = [*familiar, *(problem for problem in problems if problem.unfamiliar)]
     return first([p for p in problems if not (settings.brief and p.unfamiliar)], settings.limit)
 
 
