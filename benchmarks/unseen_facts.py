@@ -44,7 +44,7 @@ async def main(adapter, scratch):
     rng = random.Random(0)
     problems = [conversion((fact,), rng.randint(2, 10), rng) for fact in facts()]
     probe, model = Planted(Marker(), 0), LocalModel(Checkpoint.find(adapter), Hardware.choose())
-    with RunFolder.start(scratch, {}, problems, {}) as run:
+    with RunFolder.start(scratch, {"command": "audit"}, problems, {}) as run:
         await Runner(run, "", model, Asking(128, 0, None)).run(fit_jobs([probe], problems), lambda _: None)
         metrics = probe.measure(finished_attempts(run, "", probe.name, problems)).metrics
     await model.close()

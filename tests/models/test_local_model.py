@@ -86,6 +86,18 @@ def test_rounding_leaves_the_real_model_room_to_be_packed(monkeypatch):
     assert packing.switch_to_packing(model, speed_up_inference)
 
 
+@pytest.mark.parametrize(("place", "is_packed"), [(1, True), (3, False), (-1, False)])
+def test_a_difference_at_the_first_tokens_alone_does_not_prevent_packing(tiny_model, place, is_packed):
+    def disturb(model):
+        def scaled(_, __, hidden):
+            hidden[0, place] *= 1.01
+
+        model.model.norm.register_forward_hook(scaled)
+
+    model = Checkpoint.find(tiny_model("llama")).load_merged(torch.device("cpu"), torch.float32, False)
+    assert bool(packing.switch_to_packing(model, disturb)) == is_packed
+
+
 def test_the_real_model_gives_the_text_of_transformers():
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     asked = requests(4, max_tokens=12)

@@ -122,14 +122,16 @@ def switch_to_packing(model: Any, speed_up: Callable[[Any], None]) -> int | None
     """
     # The lowest ids are often special tokens. On a run of those, rounding alone can exceed the tolerance.
     sequences = [[65, 69, 74, 68, 81, 66, 71], [65, 69, 77, 72, 67]]
+    # So it can at the first tokens, whose activations are huge. A true fault there shows in the later ones.
+    first = 2
     inputs = [torch.tensor([sequence], device=model.device) for sequence in sequences]
-    expected = torch.cat([model(input_ids=tokens, use_cache=False).logits[0] for tokens in inputs]).float()
+    expected = torch.cat([model(input_ids=tokens, use_cache=False).logits[0, first:] for tokens in inputs])
     layout = WholeSequences(sequences)
     try:
         model.set_attn_implementation(_IMPLEMENTATION)
         speed_up(model)
-        found = packed_logits(model, layout, [place for places in layout.places for place in places])
-        error = (found.float() - expected).norm() / expected.norm()
+        found = packed_logits(model, layout, [place for places in layout.places for place in places[first:]])
+        error = (found.float() - expected.float()).norm() / expected.float().norm()
     except Exception:  # an architecture can fail to fit in any way, and the plain path is always there
         return None
     return layout.cache_bytes_per_token if error < _TOLERANCE[model.dtype] else None
