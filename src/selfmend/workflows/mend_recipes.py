@@ -19,7 +19,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "cautious": {"optimiser": "muon"},
     "firm": {"train_tokens": 3_000, "probes": ("challenge",)},
 }
-# What fits an hour on two cores.
+# Every control, and so only the one probe: their replies are long.
 _ON_CHAINS = {"arms": ("vote", "route"), "probes": ("own-errors",), "brief": True, "eval_size": 300}
 # Each course, with the recipe in which its first answers are written.
 _COURSES = {"own": "checked", "cautious": "checked", "balanced": "plain", "firm": "plain"}
