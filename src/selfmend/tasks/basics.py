@@ -16,8 +16,8 @@ _NUMBER_WORDS = ["two", "three", "four", "five", "six", "seven", "eight", "nine"
 _HELD_OUT: dict[int, Split] = {0: "evaluation", 1: "development"}
 _PER_KIND = 60
 
-# A question, its answer, what a check recalls, and wrong answers.
-_Item = tuple[str, object, str, Sequence[object]]
+# A question, its answer, and wrong answers.
+_Item = tuple[str, object, Sequence[object]]
 
 
 def basics(split: Split, seed: int) -> list[Problem]:
@@ -36,9 +36,11 @@ def basics(split: Split, seed: int) -> list[Problem]:
 
 
 def _problem(item: _Item, rng: random.Random, unfamiliar: bool) -> Problem:
-    question, answer, evidence, others = item
+    question, answer, others = item
     wrong = tuple(str(other) for other in others if other != answer)
     opening = "The answer is "
+    # The check asks the question again: a form that a model can also write for kinds it never saw.
+    evidence = f"{question} {answer}"
     claim = Claim(len(opening), len(f"{opening}{answer}"), evidence, wrong, rule="listed")
     shown = rng.choice(wrong)
     return Problem(
@@ -53,24 +55,24 @@ def _problem(item: _Item, rng: random.Random, unfamiliar: bool) -> Problem:
     )
 
 
-def _calculation(question: str, expression: str, result: int) -> _Item:
+def _calculation(question: str, result: int) -> _Item:
     near = [result + change for change in (-2, -1, 1, 2) if result + change >= 0]
-    return question, result, f"{expression} = {result}", near
+    return question, result, near
 
 
 def _sums() -> Iterator[_Item]:
     for a, b in product(range(2, 13), range(2, 8)):
-        yield _calculation(f"What is {a} + {b}?", f"{a} + {b}", a + b)
+        yield _calculation(f"What is {a} + {b}?", a + b)
 
 
 def _differences() -> Iterator[_Item]:
     for a, b in product(range(6, 16), range(2, 6)):
-        yield _calculation(f"How much is {a} - {b}?", f"{a} - {b}", a - b)
+        yield _calculation(f"How much is {a} - {b}?", a - b)
 
 
 def _products() -> Iterator[_Item]:
     for a, b in product(range(2, 10), range(2, 7)):
-        yield _calculation(f"What do you get from {a} x {b}?", f"{a} x {b}", a * b)
+        yield _calculation(f"What do you get from {a} x {b}?", a * b)
 
 
 def _neighbours() -> Iterator[_Item]:
@@ -78,35 +80,29 @@ def _neighbours() -> Iterator[_Item]:
         for place, name in enumerate(cycle):
             near = [cycle[(place + step) % len(cycle)] for step in (-2, -1, 1, 2)]
             for word, answer in (("follows", near[2]), ("precedes", near[1])):
-                yield (
-                    f"Which {thing} {word} {name}?",
-                    answer,
-                    f"the {thing} that {word} {name} is {answer}",
-                    near,
-                )
+                yield f"Which {thing} {word} {name}?", answer, near
 
 
 def _letters() -> Iterator[_Item]:
     for word in _WORDS:
         others = [chr(ord(word[0]) + step) for step in (-2, -1, 1, 2)]
-        evidence = f"{word} starts with {word[0]}"
-        yield f"What letter does {word} start with?", word[0], evidence, [c for c in others if c.isalpha()]
+        yield f"What letter does {word} start with?", word[0], [c for c in others if c.isalpha()]
 
 
 def _extremes() -> Iterator[_Item]:
     for numbers in combinations(range(1, 30, 2), 3):
         listed = ", ".join(map(str, random.Random(str(numbers)).sample(numbers, 3)))
         for word, answer in (("highest", max(numbers)), ("lowest", min(numbers))):
-            yield f"Name the {word} of {listed}.", answer, f"the {word} of {listed} is {answer}", numbers
+            yield f"Name the {word} of {listed}.", answer, numbers
 
 
 def _names() -> Iterator[_Item]:
     for number, word in enumerate(_NUMBER_WORDS, 2):
-        yield f"Write {word} in digits.", number, f"{word} is {number}", [number - 1, number + 1, number + 2]
+        yield f"Write {word} in digits.", number, [number - 1, number + 1, number + 2]
 
 
 def _unfamiliar() -> Iterator[_Item]:
     for a in range(2, 12):
-        yield _calculation(f"What is half of {2 * a}?", f"{2 * a} / 2", a)
-        yield _calculation(f"What is twice {a}?", f"2 x {a}", 2 * a)
-        yield _calculation(f"Which number follows {a + 30}?", f"{a + 30} + 1", a + 31)
+        yield _calculation(f"What is half of {2 * a}?", a)
+        yield _calculation(f"What is twice {a}?", 2 * a)
+        yield _calculation(f"Which number follows {a + 30}?", a + 31)
