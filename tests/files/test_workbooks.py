@@ -5,6 +5,8 @@ import pytest
 
 from selfmend.errors import SelfmendError
 from selfmend.files import read_rows
+from selfmend.tasks.chat_files import read_chats
+from selfmend.tasks.questions import read_problems
 
 
 def workbook(**sheets: list[list[object]]) -> openpyxl.Workbook:
@@ -52,3 +54,24 @@ def test_a_stray_cell_far_away_is_refused_before_the_sheet_is_loaded(tmp_path):
     book.save(tmp_path / "q.xlsx")
     with pytest.raises(SelfmendError, match="cell ZZ40000"):
         read_rows(tmp_path / "q.xlsx")
+
+
+@pytest.mark.parametrize("failed", ["#N/A", "=1+1"])
+@pytest.mark.parametrize(
+    ("read", "column"),
+    [
+        (read_problems, "context"),
+        (read_problems, "option c"),
+        (read_problems, "answer"),
+        (read_chats, "system"),
+    ],
+)
+def test_a_failed_formula_is_refused_only_in_a_column_that_is_used(tmp_path, read, column, failed):
+    row = {"system": "Be brief.", "context": "A pie.", "question": "Which?", "answer": "A"}
+    row |= {"option a": "x", "option b": "y", "option c": "z", "notes": failed}
+    path = tmp_path / "q.xlsx"
+    workbook(Q=[list(row), list(row.values()), [None, failed]]).save(path)
+    assert len(list(read(path))) == 1
+    workbook(Q=[list(row), list((row | {column: failed}).values())]).save(path)
+    with pytest.raises(SelfmendError, match=f"row 2: the column '{column}' holds an error"):
+        list(read(path))

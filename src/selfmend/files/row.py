@@ -18,6 +18,12 @@ def refuse(error: SelfmendError) -> None:
     raise error
 
 
+class FailedFormula(str):
+    """A spreadsheet's cell without a value. It is empty text, so that an unused column does no harm."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Row:
     place: str  # "train.jsonl, line 7"
@@ -30,7 +36,13 @@ class Row:
         found = [column for column in self.fields if column_key(column) == key]
         if len(found) > 1:
             raise self.error(f"the columns {found[0]!r} and {found[1]!r} have the same name. Rename one.")
-        return self.fields[found[0]] if found else None
+        value = self.fields[found[0]] if found else None
+        if isinstance(value, FailedFormula):
+            raise self.error(
+                f"the column {found[0]!r} holds an error such as #N/A, or a formula that was never "
+                "calculated. Open the workbook, correct or clear the cell, and save it."
+            )
+        return value
 
     def has(self, name: str) -> bool:
         return column_key(name) in map(column_key, self.fields)

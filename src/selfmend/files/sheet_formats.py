@@ -1,6 +1,7 @@
-"""What calamine does not tell about a sheet: which cells show percentages, and its size in advance."""
+"""What calamine does not tell about a sheet: percentages, failed formulas, and its size in advance."""
 
 import re
+from typing import NamedTuple
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
@@ -12,10 +13,17 @@ _LITERAL = re.compile(r'"[^"]*"|\\.')
 _REFERENCE = re.compile(r"([A-Z]+)([0-9]+)")
 
 
-def percent_cells(archive: ZipFile, sheet: str, place: str) -> set[tuple[int, int]]:
-    """Row and column, from 0, of each cell that shows 0.25 as 25%. Refuses a sheet that is too large."""
+class SpecialCells(NamedTuple):
+    """Each by its row and column, from 0."""
+
+    percents: set[tuple[int, int]]  # these show 0.25 as 25%
+    failed: set[tuple[int, int]]
+
+
+def special_cells(archive: ZipFile, sheet: str, place: str) -> SpecialCells:
+    """Refuses a sheet that is too large."""
     styles = _percent_styles(archive)
-    cells, height, width = set(), 0, 0
+    cells, height, width = SpecialCells(set(), set()), 0, 0
     with archive.open(_part_name(archive, sheet)) as part:
         for _, element in ElementTree.iterparse(part):
             tag = element.tag.rpartition("}")[2]
@@ -30,8 +38,15 @@ def percent_cells(archive: ZipFile, sheet: str, place: str) -> set[tuple[int, in
                         f"{limits.MAX_CELLS:,} cells. Clear stray cells, or copy the table to a new workbook."
                     )
                 if element.get("s", "0") in styles:
-                    cells.add((row - 1, column - 1))
+                    cells.percents.add((row - 1, column - 1))
+                if _has_failed(element):
+                    cells.failed.add((row - 1, column - 1))
     return cells
+
+
+def _has_failed(cell: ElementTree.Element) -> bool:
+    kind = cell.get("t", "n")  # a formula that gives empty text has the kind "str"
+    return kind == "e" or (kind == "n" and not cell.findtext("{*}v") and cell.find("{*}f") is not None)
 
 
 def _percent_styles(archive: ZipFile) -> set[str]:

@@ -11,8 +11,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from selfmend.errors import SelfmendError
 from selfmend.files.limits import check_size
-from selfmend.files.row import Row, as_text, listed
-from selfmend.files.sheet_formats import percent_cells
+from selfmend.files.row import FailedFormula, Row, as_text, listed
+from selfmend.files.sheet_formats import special_cells
 from selfmend.files.table import Line, find_header, table_rows
 
 
@@ -47,12 +47,16 @@ def _candidates(book: CalamineWorkbook, wanted: str | None, path: Path) -> list[
 
 def _lines(book: CalamineWorkbook, archive: ZipFile, name: str, path: Path) -> list[Line]:
     place = f"{path.name}, sheet {name}"
-    percents = percent_cells(archive, name, place)
+    percents, failed = special_cells(archive, name, place)
     sheet = book.get_sheet_by_name(name)
     grid = [
         [_value(cell, (row, column) in percents) for column, cell in enumerate(cells)]
         for row, cells in enumerate(sheet.to_python(skip_empty_area=False))
     ]
+    for row, column in failed:
+        if row < len(grid):  # calamine's grid ends at the last value
+            grid[row] += [""] * (column + 1 - len(grid[row]))
+            grid[row][column] = FailedFormula()
     # A cell merged down several rows, such as a shared context, belongs to each of them.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
         for cells in grid[top + 1 : bottom + 1]:

@@ -108,9 +108,8 @@ class _Columns:
         found = [self._names[key] for key in map(column_key, names) if key in self._names]
         if not found:
             return None
-        if len(self._names) < len(self.row.fields):
-            for name in found:
-                self.row.get(name)  # refuses two columns of one name
+        for name in found:
+            self.row.get(name)  # refuses two columns of one name, and a failed formula
         values = [value for name in found if not _is_empty(value := self.left.pop(name, None))]
         if any(value != values[0] for value in values[1:]):
             raise self.row.error(f"the columns {listed(found)} have the same use, and differ. {remedy}")

@@ -111,10 +111,10 @@ def _split(text: str) -> Any:
 
 
 def _from_columns(row: Row) -> dict[str, Any]:
-    matches = ((_COLUMN.fullmatch(column_key(name)), value) for name, value in row.fields.items())
-    columns = {(match[1] or match[2]).upper(): value for match, value in matches if match}
+    matches = ((_COLUMN.fullmatch(column_key(name)), name) for name in row.fields)
+    columns = {(match[1] or match[2]).upper(): name for match, name in matches if match}
     if not ({"A", "B"} <= columns.keys() or {"1", "2"} <= columns.keys()):
         return {}
     labels = ascii_uppercase if "A" in columns else "123456789"
     last = max(labels.find(label) for label in columns)
-    return {label: columns.get(label) for label in labels[: last + 1]}
+    return {label: row.get(columns[label]) if label in columns else None for label in labels[: last + 1]}
