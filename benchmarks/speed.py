@@ -22,6 +22,7 @@ from selfmend.runs.folder import RunFolder
 from selfmend.training.memory import Shape
 
 RANK = 16
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def record_requests(options, renderer):
@@ -91,7 +92,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gsm8k")
     parser.add_argument("boolq")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--model", default=SMALL_MODEL)
     parser.add_argument("--gguf", help="The same model, for the llama-server on PATH.")
     parser.add_argument("--questions", type=int, default=100)
     parser.add_argument("--rows", type=int, default=200)
