@@ -2,8 +2,10 @@
 
 import os
 import sys
+import time
 
 from mcp.server.mcpserver import Context, MCPServer
+from mcp.types import InputRequiredResult
 
 server = MCPServer("ledger", log_level="ERROR")
 payments: dict[str, int] = {}
@@ -13,6 +15,23 @@ payments: dict[str, int] = {}
 def pay(amount: int, idempotency_key: str = "") -> int:
     payments.setdefault(idempotency_key or str(len(payments)), amount)
     return sum(payments.values())
+
+
+@server.tool()
+def pay_in_two_rounds(amount: int, context: Context, idempotency_key: str = "") -> int | InputRequiredResult:
+    if context.request_state is None:
+        return InputRequiredResult(request_state="asked")
+    return pay(amount, idempotency_key)
+
+
+@server.tool(structured_output=False)
+def statement(length: int) -> str:
+    return "x" * length
+
+
+@server.tool()
+def process() -> int:
+    return os.getpid()
 
 
 @server.tool()
@@ -40,3 +59,4 @@ if len(sys.argv) > 1:
     uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listening])
 else:
     server.run()
+    time.sleep(float(os.environ.get("LEDGER_LINGERS", 0)))  # as a server with a timer or an open pool does

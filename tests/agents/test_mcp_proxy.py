@@ -6,10 +6,13 @@ import shlex
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
+from scripted_server import Response, ScriptedServer
 
 from selfmend.agents.faults import Exchange, Fault
 from selfmend.agents.live import LiveEpisode
@@ -136,23 +139,94 @@ def test_keys_resources_progress_and_the_servers_end_pass_through(tmp_path):
     assert progress == [(1, 2)]
 
 
+@contextmanager
+def ledger_over_http():
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        server = subprocess.Popen([*LEDGER, str(listening.fileno())], pass_fds=[listening.fileno()])
+        try:
+            yield f"http://127.0.0.1:{listening.getsockname()[1]}/mcp"
+        finally:
+            server.kill()
+            server.wait()
+
+
 def test_a_server_over_http_in_both_eras_of_the_protocol():
     async def total(url, mode):
         async with Client(started(proxied(url)), mode=mode) as client:
             paid = await client.call_tool("pay", {"amount": 3})
             return client.protocol_version[:4], paid.structured_content["result"]
 
-    with socket.create_server(("127.0.0.1", 0)) as listening:
-        server = subprocess.Popen([*LEDGER, str(listening.fileno())], pass_fds=[listening.fileno()])
-        url = f"http://127.0.0.1:{listening.getsockname()[1]}/mcp"
-        try:
-            assert [asyncio.run(total(url, mode)) for mode in ("auto", "legacy")] == [
-                ("2026", 3),
-                ("2025", 6),
-            ]
-        finally:
+    with ledger_over_http() as url:
+        assert [asyncio.run(total(url, mode)) for mode in ("auto", "legacy")] == [("2026", 3), ("2025", 6)]
+
+
+def test_a_result_over_http_may_exceed_the_sdks_limit_of_a_mebibyte():
+    async def length(url):
+        async with Client(started(proxied(url)), mode="legacy") as client:
+            return len((await client.call_tool("statement", {"length": 2**21})).content[0].text)
+
+    with ledger_over_http() as url:
+        assert asyncio.run(length(url)) == 2**21
+
+
+def test_a_policy_sees_what_an_http_status_means(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from selfmend.agents import ToolError\n"
+        "async def tell(call):\n"
+        "    try:\n"
+        "        return await call.send()\n"
+        "    except ToolError as error:\n"
+        "        return f'{error.kind} {error.retry_after:g}'\n"
+    )
+
+    def script(body):
+        if body["method"] == "tools/call":
+            status = int(body["params"]["name"])
+            if status == 400:  # the code that the SDK also gives to a lost connection
+                refusal = {"code": -32000, "message": "Bad Request"}
+                return Response({"jsonrpc": "2.0", "id": None, "error": refusal}, status)
+            return Response(b"", status, {"Retry-After": "7"} if status == 429 else {})
+        about = {"protocolVersion": "2025-11-25", "serverInfo": {"name": "gateway", "version": "1"}}
+        result = about | {"capabilities": {}} if body["method"] == "initialize" else {"tools": []}
+        return Response({"jsonrpc": "2.0", "id": body.get("id"), "result": result})
+
+    async def session(url):
+        command = proxied(url, "--policy", f"{tmp_path / 'mine.py'}:tell")
+        async with Client(started(command), mode="legacy") as client:
+            return [(await client.call_tool(name)).content[0].text for name in ("429", "503", "504", "400")]
+
+    with ScriptedServer(script) as server:
+        seen = asyncio.run(session(f"{server.url}/completions"))
+    assert seen == ["rate_limited 7", "unavailable 0", "timeout 0", "rejected 0"]
+
+
+def test_a_call_keeps_its_key_when_the_server_asks_for_another_round():
+    async def session():
+        async with Client(started(proxied(LEDGER, "--policy", "keyed"))) as client:
+            paid = [await client.call_tool("pay_in_two_rounds", {"amount": 5}) for _ in range(2)]
+            return [each.structured_content["result"] for each in paid]
+
+    assert asyncio.run(session()) == [5, 10]
+
+
+@pytest.mark.parametrize("closes_first", [True, False])
+def test_a_server_that_outlives_its_input_ends_with_the_proxy(monkeypatch, closes_first):
+    monkeypatch.setenv("LEDGER_LINGERS", "30")
+
+    async def session():
+        async with Client(started(proxied(LEDGER))) as client:
+            server = psutil.Process((await client.call_tool("process")).structured_content["result"])
+            if not closes_first:
+                server.parent().terminate()
+                await asyncio.to_thread(psutil.wait_procs, [server], 10)
+            return server
+
+    server = asyncio.run(session())
+    try:
+        assert not server.is_running()
+    finally:
+        with suppress(psutil.NoSuchProcess):
             server.kill()
-            server.wait()
 
 
 @pytest.mark.parametrize(

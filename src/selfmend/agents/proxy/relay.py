@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 from mcp import types
@@ -19,7 +21,23 @@ _FLUSH_SECONDS = 0.2
 
 async def serve(server: str, toolbox: Toolbox, policy: Policy) -> None:
     """On standard input and output, until the client or the server goes."""
-    async with connected(server) as upstream, stdio_server() as (from_client, to_client), to_client:
+    # The server has a process group of its own, so a client's SIGTERM does not reach it.
+    terminated = asyncio.Event()
+    with suppress(NotImplementedError):  # on Windows, a job object ends the server with the proxy
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, terminated.set)
+    async with connected(server) as upstream:
+        relaying = asyncio.create_task(_relay(upstream, toolbox, policy))
+        waiting = asyncio.create_task(terminated.wait())
+        await asyncio.wait((relaying, waiting), return_when=asyncio.FIRST_COMPLETED)
+        relaying.cancel()
+        waiting.cancel()
+    if terminated.is_set():
+        os._exit(128 + signal.SIGTERM)  # standard input may still be open
+    await relaying
+
+
+async def _relay(upstream: Upstream, toolbox: Toolbox, policy: Policy) -> None:
+    async with stdio_server() as (from_client, to_client), to_client:
         relay = _Relay(upstream, ProxiedTools(upstream, toolbox, policy), to_client)
         up, down = asyncio.create_task(relay.to_server(from_client)), asyncio.create_task(relay.to_client())
         await asyncio.wait((up, down), return_when=asyncio.FIRST_COMPLETED)

@@ -7,7 +7,8 @@ from typing import Any
 
 from mcp import types
 
-from selfmend.agents.calls import ErrorKind, Policy, ToolError
+from selfmend.agents.calls import Call, ErrorKind, Policy, ToolError
+from selfmend.agents.exceptions import as_tool_error
 from selfmend.agents.proxy.upstream import Response, Upstream
 from selfmend.agents.specs import ToolSpec, as_text, first_half
 from selfmend.agents.toolbox import Toolbox
@@ -22,8 +23,8 @@ _asked: ContextVar[Json] = ContextVar("asked")  # the parameters of the client's
 class _ServerError(ToolError):
     """If the policy gives up, the client gets the server's response just as it came."""
 
-    def __init__(self, message: str, kind: ErrorKind, response: Response) -> None:
-        super().__init__(message, kind)
+    def __init__(self, message: str, kind: ErrorKind, response: Response, retry_after: float = 0) -> None:
+        super().__init__(message, kind, retry_after=retry_after)
         self.response = response
 
 
@@ -33,6 +34,8 @@ class ProxiedTools:
         self._toolbox = toolbox
         self._policy = policy
         self._listing = asyncio.Lock()
+        # A server that asks for another round refuses it if an argument has changed, and a key is one.
+        self._round_keys: dict[tuple[str, str], str] = {}
 
     def forget(self) -> None:
         self._toolbox.specs.clear()
@@ -41,8 +44,15 @@ class ProxiedTools:
         params = request.params or {}
         _asked.set(params)
         spec = await self._find(params["name"])
+
+        async def policy(call: Call) -> Any:
+            result = await self._policy(call)
+            if not _asks_for_input(result):  # a call that raised keeps its key, as in the toolbox
+                self._round_keys.pop((spec.name, spec.identity(call.arguments)), None)
+            return result
+
         try:
-            result = await self._toolbox.call(spec, params.get("arguments") or {}, self._policy)
+            result = await self._toolbox.call(spec, params.get("arguments") or {}, policy)
         except _ServerError as error:
             return error.response.model_copy(update={"id": request.id})
         except ToolError as error:
@@ -78,16 +88,22 @@ class ProxiedTools:
         async def run(arguments: Mapping[str, Any]) -> Json:
             asked = _asked.get()
             params = asked if asked["name"] == name else _envelope(asked) | {"name": name}
+            call = name, spec.identity(arguments)
+            own_key = (params.get("arguments") or {}).get(spec.key)
+            keyed = params is asked and spec.key and arguments.get(spec.key) and not own_key
+            if keyed and call in self._round_keys:
+                arguments = {**arguments, spec.key: self._round_keys[call]}
             given = {"arguments": dict(arguments)} if arguments or params is not asked else {}
             response = await self._upstream.request("tools/call", params | given)
             if isinstance(response, types.JSONRPCError):
-                kind: ErrorKind = "timeout" if response.error.code in _DOUBTFUL_CODES else "rejected"
-                raise _ServerError(response.error.message, kind, response)
+                raise self._failure(response)
             if response.result.get("isError"):
                 raise _ServerError(_text_of(response.result), "rejected", response)
+            if keyed and _asks_for_input(response.result):
+                self._round_keys[call] = arguments[spec.key]
             return response.result
 
-        return ToolSpec(
+        spec = ToolSpec(
             name,
             run,
             repeatable=bool(hints.get("readOnlyHint") or hints.get("idempotentHint")),
@@ -96,6 +112,14 @@ class ProxiedTools:
             show=_text_of,
             damage=_cut_off,
         )
+        return spec
+
+    def _failure(self, response: types.JSONRPCError) -> _ServerError:
+        if http_error := self._upstream.http_errors.pop(response.id, None):
+            meant = as_tool_error(http_error)
+            return _ServerError(response.error.message, meant.kind, response, meant.retry_after)
+        kind: ErrorKind = "timeout" if response.error.code in _DOUBTFUL_CODES else "rejected"
+        return _ServerError(response.error.message, kind, response)
 
 
 def _envelope(params: Json) -> Json:
@@ -113,6 +137,10 @@ def _text_of(result: Any) -> str:
     if not isinstance(result, dict):
         return as_text(result)
     return "\n".join(block.get("text", f"({block.get('type')})") for block in result.get("content", ()))
+
+
+def _asks_for_input(result: Any) -> bool:
+    return isinstance(result, dict) and result.get("resultType") == "input_required"
 
 
 def _is_structured(result: Json) -> bool:

@@ -1,6 +1,7 @@
 """The real server: messages to it, and the proxy's own requests."""
 
 import asyncio
+import json
 import os
 import shlex
 from collections.abc import AsyncIterator, Mapping
@@ -25,6 +26,7 @@ _OWN_ID = "selfmend-"
 class Upstream:
     def __init__(self, incoming: Any, outgoing: Any) -> None:
         self.schemas: dict[str, Any] = {}  # of each tool's input, parts of which HTTP repeats as headers
+        self.http_errors: dict[Any, httpx2.HTTPStatusError] = {}  # of tool calls, by the request's id
         self._incoming = incoming
         self._outgoing = outgoing
         self._numbers = count(1)
@@ -68,6 +70,14 @@ class Upstream:
             elif (answer := self._waiting.get(str(message.id))) and not answer.done():
                 answer.set_result(message)
 
+    async def note_status(self, response: httpx2.Response) -> None:
+        """The SDK's error for a failed POST has neither its status nor its Retry-After."""
+        if response.is_error and response.request.method == "POST":
+            sent = json.loads(await response.request.aread())
+            if sent.get("method") == "tools/call" and sent.get("id") in self._waiting:
+                error = httpx2.HTTPStatusError("", request=response.request, response=response)
+                self.http_errors[sent["id"]] = error
+
     def _headers(self, message: types.JSONRPCMessage) -> dict[str, str]:
         """What the SDK's client would add over HTTP. Its stdio transport ignores them."""
         method, params = getattr(message, "method", ""), getattr(message, "params", None) or {}
@@ -91,9 +101,14 @@ async def connected(server: str) -> AsyncIterator[Upstream]:
         headers: Mapping[str, str] = {"Authorization": f"Bearer {token}"} if token else {}
         async with (
             httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None)) as client,
-            streamable_http_client(server, http_client=client, keep_open_on_network_error=True) as streams,
+            # How large a result may be is for the client to say.
+            streamable_http_client(
+                server, http_client=client, keep_open_on_network_error=True, max_sse_event_size=None
+            ) as streams,
         ):
-            yield Upstream(*streams)
+            upstream = Upstream(*streams)
+            client.event_hooks["response"].append(upstream.note_status)
+            yield upstream
         return
     try:
         program, *arguments = shlex.split(server, posix=os.name == "posix")
