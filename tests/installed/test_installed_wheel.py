@@ -113,3 +113,30 @@ def test_a_prompt_that_is_too_long_is_left_unscored():
         (log,) = evaluate(server, api.inspect_task("evals", "own-errors"))
     assert values(log)["accuracy.n"] == 7
     assert math.isnan(log.samples[0].scores["outcomes"].value)
+
+
+def test_a_prefill_keeps_the_users_extra_body():
+    api.export("questions.csv", format="inspect", out="evals")
+    extra = {"chat_template_kwargs": {"enable_thinking": False}}
+    with ScriptedServer(script) as server:
+        evaluate(server, api.inspect_task("evals", "blind-spot"), extra_body=extra, limit=1)
+    assert any(prefill_of(body) and body["continue_final_message"] for body in server.bodies)
+    assert all(extra.items() <= body.items() for body in server.bodies)
+
+
+def test_the_prefill_test_does_not_use_up_a_samples_limit():
+    api.export("questions.csv", format="inspect", out="evals")
+    with ScriptedServer(script) as server:
+        (log,) = evaluate(server, api.inspect_task("evals", "blind-spot"), turn_limit=12, limit=1)
+    assert log.status == "success", log.error.message
+    assert len(server.bodies) > 12
+    assert log.samples[0].limit is None
+    assert values(log)["accuracy_internal.n"] == 1
+
+
+def test_a_limit_that_stops_the_prefill_test_is_not_blamed_on_the_provider():
+    api.export("questions.csv", format="inspect", out="evals")
+    with ScriptedServer(script) as server:
+        (log,) = evaluate(server, api.inspect_task("evals", "blind-spot"), message_limit=3, limit=1)
+    assert log.status == "success", log.error.message
+    assert log.samples[0].limit.type == "message"

@@ -12,6 +12,7 @@ from inspect_ai.model import (
     GenerateConfig,
     get_model,
 )
+from inspect_ai.util import LimitExceededError, suspend_limits
 
 from selfmend.chat import Message, Reply, Request, split_reasoning
 from selfmend.errors import SelfmendError, UnanswerableError
@@ -46,7 +47,8 @@ class InspectModel:
     async def _route(self) -> tuple[Send, bool]:
         async with self._testing:
             if (model := get_model()) not in self._routes:
-                self._routes[model] = await _find_route()
+                with suspend_limits():  # or whichever sample came first would pay for the test
+                    self._routes[model] = await _find_route()
         if isinstance(route := self._routes[model], str):
             raise SelfmendError(
                 f"{model} does not continue a prefill (an open assistant turn): {route}. Use a vLLM, SGLang "
@@ -62,6 +64,8 @@ async def _find_route() -> tuple[Send, bool] | str:
     for extra in (CONTINUE, {}):
         try:
             verdict = await examine(send := partial(_send, extra))
+        except LimitExceededError:  # a limit on messages cannot be suspended
+            raise
         except Exception as error:  # each provider raises its own kind
             fault = f"it refuses the request ({type(error).__name__})"
             continue
@@ -74,7 +78,8 @@ async def _send(extra: dict[str, bool], request: Request) -> Completion:
         max_tokens=request.max_tokens or None,
         temperature=request.temperature,
         seed=request.seed,
-        extra_body=dict(extra) or None,
+        # Inspect puts this in place of the user's, and does not merge the two.
+        extra_body=(get_model().config.extra_body or {}) | extra if extra else None,
     )
     output = await get_model().generate(chat_messages(request), config=config)
     if output.stop_reason in ("model_length", "content_filter"):
