@@ -92,6 +92,27 @@ def test_the_report_names_the_control_that_was_not_beaten_and_shows_each_seed(
     assert weights(tmp_path, "adapter") != weights(tmp_path / "seed1", "adapter")
     assert "Accuracy against tokens" in (tmp_path / "report.html").read_text()
     assert api.report(tmp_path).metrics == result.metrics
+    assert "flagged a right step" not in result.verdict
+
+
+def test_a_seed_that_flags_right_steps_is_shown_to(tiny_model, tmp_path, monkeypatch):
+    first_steps = {problem.question: problem.steps[0].text for problem in chains("evaluation", 0)}
+
+    def model(checkpoint, _):
+        def script(request):
+            step = first_steps[request.messages[0].content]
+            is_jumpy = (checkpoint.adapter or "").endswith("seed1/adapter")
+            return f"{step} <Found a mistake.> " * is_jumpy + step
+
+        scripted = ScriptedModel(script)
+        scripted.score = lambda *_: asyncio.sleep(0, -1.0)
+        return scripted
+
+    monkeypatch.setattr(mend, "LocalModel", model)
+    small = OWN | {"train_tokens": 1500, "max_tokens": 50, "arms": ["none"]}
+    metrics = api.mend(tiny_model(), out=tmp_path, seeds=2, **small).metrics
+    assert [metrics[f"mended/own_false_alarms/seed{seed}"].value for seed in (0, 1)] == [0, 1]
+    assert "It flagged a right step in 3 of 3 replies" in api.report(tmp_path / "seed1").verdict
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from selfmend.audit.conditions import FEW, Graded, correct, counted, truncation_
 from selfmend.audit.marking import Marker
 from selfmend.audit.probe import Ask, Attempt, conversation
 from selfmend.runs.findings import Findings
-from selfmend.stats import mean, wilson
+from selfmend.stats import Estimate, mean, wilson
 from selfmend.tasks.catalogue import Judge
 from selfmend.tasks.problem import Problem
 from selfmend.trace import close_cut_markup, parse
@@ -16,6 +16,11 @@ from selfmend.trace import close_cut_markup, parse
 GREEDY, SAMPLED = "greedy", "t0.7"
 _TEMPERATURE = 0.7
 _NEED_GRADES = ("accuracy", "own_errors_fixed", "own_broken", "no_answer")
+
+
+def on_right_steps(false_alarms: Estimate) -> str:
+    """To follow a count of flagged errors, which a model can earn by flagging everything."""
+    return f" It flagged a right step in {counted(false_alarms, 'replies')}." if false_alarms.value else ""
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class OwnErrors:
                 f" It flagged {counted(metrics['own_errors_caught'], 'errors of its own')}, and ended right "
                 f"after {sum(findings.outcomes['own_errors_fixed'].values())} of them."
             )
-        findings.verdict.append(verdict)
+        findings.verdict.append(verdict + on_right_steps(metrics["own_false_alarms"]))
         if 0 < erred < FEW:
             findings.notes.append(f"own_errors_caught and own_errors_fixed rest on only {erred} errors.")
         return findings

@@ -18,10 +18,8 @@ ALL = "all-seeds"
 _SHOWN = (
     *(f"{arm}/accuracy" for arm in ("mended", "control", *RIVALS)),
     *(f"gain/{gain_over(arm)}" for arm in ("control", *RIVALS)),
-    *(
-        f"mended/{name}"
-        for name in ("own_errors_caught", "right_steps_broken", "planted_caught", "false_alarms")
-    ),
+    *(f"mended/{name}" for name in ("own_errors_caught", "own_false_alarms", "right_steps_broken")),
+    *(f"mended/{name}" for name in ("planted_caught", "false_alarms")),
     "gain/planted_recovered",
     *(f"mended/{name}{how}" for how in ("", "/wrong") for name in ("right_to_wrong", "wrong_to_right")),
     "mended/blind_spot",

@@ -6,6 +6,7 @@ from typing import Any
 
 from selfmend.audit.conditions import counted, points, side
 from selfmend.audit.measuring import UNFAMILIAR
+from selfmend.audit.own_errors import on_right_steps
 from selfmend.models.protocol import IN_FOUR_BITS
 from selfmend.runs.findings import Findings
 from selfmend.stats import Estimate
@@ -67,6 +68,7 @@ def _details(columns: Mapping[str, Findings], gains: Mapping[str, Estimate]) -> 
                 if own.n
                 else ""
             )
+            + on_right_steps(mended["own_false_alarms"])
         )
     elif "tokens_per_reply" in gains and "accuracy" not in mended:
         sentences.append(
