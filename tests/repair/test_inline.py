@@ -3,7 +3,9 @@ import random
 
 import pytest
 
+from selfmend import api
 from selfmend.chat import Message, Reply, Request
+from selfmend.data.chat_files import read_chats
 from selfmend.models.scripted import ScriptedModel
 from selfmend.repair.abilities import ModelAbilities
 from selfmend.repair.calculator import false_calculations, false_conversions
@@ -34,6 +36,7 @@ def faults(text):
         (r"$\frac{144}{12} + 1 = 15$", "15", "13"),
         ("She pays $4.50 * 3 = $12.50.", "12.50", "13.50"),
         ("- 52,340 (apples) - 1,200 (sold) = **50,140**", "50,140", "51,140"),
+        ("950 hours * 488 days = 46,380 hours", "46,380", "463,600"),
         ("So 17 times 23 is 381.", "381", "391"),
         ("It takes 150 miles / 50 miles/hour = 4 hours.", "4", "3"),
         ("(2 + 3) * 4 = 5 * 4 = 25", "25", "20"),
@@ -51,6 +54,7 @@ def test_a_false_value_is_found_with_the_true_one(text, wrong, right):
     [
         "2 hours + 30 minutes = 150 minutes",
         "30 * 4 = 2 hours",
+        "2 days * 3 hours = 144 hours, and 100 minutes / 3 hours = 0.56",
         "3 dozen + 2 = 38",
         "4 quarters + 2 dimes = $1.20",
         "10 / 3 = 3.33, and 7 / 2 = 3 remainder 1",
@@ -188,3 +192,25 @@ def test_a_model_that_errs_for_ever_is_stopped():
 
 def test_a_long_sum_with_no_result_is_passed_over():
     assert faults("12 red apples + " * 200) == []  # a pattern that backtracks would never return
+
+
+def test_replies_that_end_right_become_records_with_the_wrong_step_out_of_the_loss(tmp_path, monkeypatch):
+    replies = {"slip": "So 12 * 12 = 154.", "sound": "It is 144.", "misread": "So 12 + 12 = 25."}
+
+    def script(request):
+        return " That is all." if request.prefill else replies[request.messages[-1].content]
+
+    monkeypatch.setattr("selfmend.repair.run.open_model", lambda *_: ScriptedModel(script))
+    earlier = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi."}]
+    rows = [{"messages": [*earlier, {"role": "user", "content": name}], "answer": "144"} for name in replies]
+    api.repair("scripted", data=rows, policies=["inline"], out=tmp_path / "run")
+    slip, sound = read_chats(str(tmp_path / "run" / "records.jsonl"))
+    assert [chat.clean().messages[-1].content for chat in (slip, sound)] == [
+        "So 12 * 12 = 144. That is all.",
+        "It is 144.",
+    ]
+    masked = [
+        slip.messages[span.message].content[span.start : span.end] for span in slip.spans if not span.weight
+    ]
+    assert masked == ["Hi.", "So 12 * 12 = 154."]
+    assert (slip.record.errors, sound.record.errors) == (("own",), ())

@@ -4,6 +4,7 @@ A verifier that overrules a right step does more harm than one that misses a wro
 a reading under which it is true is left alone.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -97,7 +98,8 @@ def false_calculations(text: str) -> Iterator[FalseValue]:
         value, stated = exact_value(" ".join(terms)), number_value(found["result"])
         if value is None or stated is None or _could_be_true(terms, found["result"]):
             continue
-        if _changes_unit(plain[found.start() : found.end() + 24], found.end() - found.start(), value, stated):
+        equation, result_end = plain[found.start() : found.end() + 24], found.end() - found.start()
+        if _changes_unit(equation, result_end, terms, value, stated):
             continue
         right = _written(value, found["result"])
         yield FalseValue(*found.span("result"), right, f"{' '.join(terms)} = {right}")
@@ -163,15 +165,21 @@ def _could_be_true(terms: list[str], result: str) -> bool:
     return any(value is not None and abs(abs(value) - stated) < _last_place(result) for value in values)
 
 
-def _changes_unit(equation: str, result_end: int, value: Fraction, stated: Fraction) -> bool:
+def _changes_unit(
+    equation: str, result_end: int, terms: list[str], value: Fraction, stated: Fraction
+) -> bool:
     """Say whether a conversion may be hidden in the sum, as in "2 hours + 30 minutes = 150 minutes"."""
     if _SCALED.search(equation):
         return True
     units = {unit_after(equation, space.start())[0] for space in re.finditer(r"(?<=\d)|[ /]", equation)} - {
         ""
     }
-    if any(converted(1, one, other) is not None for one in units for other in units - {one}):
-        return True
+    if factors := [
+        factor for one in units for other in units - {one} if (factor := converted(1, one, other))
+    ]:
+        # In one product or quotient of two units, a conversion can only scale the result by their factor.
+        is_scaled = len(units) == 2 and len(terms) == 3 and terms[1] in "*/"
+        return not is_scaled or any(math.isclose(value * factor, stated, rel_tol=0.1) for factor in factors)
     is_measured = bool(unit_after(equation, result_end)[0]) or "$" in equation
     return is_measured and bool(value and stated) and max(value / stated, stated / value) in _FACTORS
 

@@ -17,6 +17,7 @@ from selfmend.repair.storage import (
     skipped_policies,
     voting_points,
 )
+from selfmend.repair.traces import save_traces
 from selfmend.repair.under_pushback import compare_under_pushback
 from selfmend.repair.verdict import audit_command, judge, serving_options
 from selfmend.report.content import LineChart, RateChart, Report, Row, Table
@@ -104,6 +105,8 @@ def _on_first_replies(
         name: [Marked.of(p, endings[name, p.id], grader, p.id in spoiled) for p in done]
         for name in [*names, *votes]
     }
+    if "inline" in arms:
+        report = replace(report, notes=[*report.notes, *save_traces(run, arms["inline"])])
     failed = [problem for problem in problems if problem.id in left_out and problem not in done]
     return *_compared(run, settings, arms, votes, failed, report), complete
 

@@ -1,10 +1,13 @@
-"""A chain's operations digit by digit, as on paper. A small model knows these sums, and not the whole."""
+"""Operations digit by digit, as on paper. A small model knows these sums, and not the whole."""
 
+import re
 from dataclasses import replace
 from itertools import zip_longest
 
 from selfmend.tasks.instructions import Line
-from selfmend.tasks.problem import Problem, Step
+from selfmend.tasks.problem import Claim, Problem, Step
+
+_LARGE_CALCULATION = re.compile(r"(\d{3,}) ?([-+*x×]) ?(\d{3,}) is (\d+)")
 
 
 def with_long_hand(problem: Problem) -> Problem:
@@ -12,12 +15,26 @@ def with_long_hand(problem: Problem) -> Problem:
     return replace(problem, steps=tuple(map(_with_long_hand, problem.steps)))
 
 
+def with_large_sums_by_hand(problem: Problem) -> Problem:
+    """Do the same for a chat, in which rules have found calculations on two large numbers."""
+    return replace(problem, steps=tuple(map(_with_large_sum_by_hand, problem.steps)))
+
+
+def _with_large_sum_by_hand(step: Step) -> Step:
+    if not (step.claim and (found := _LARGE_CALCULATION.fullmatch(step.claim.evidence.replace(",", "")))):
+        return step
+    sign = found[2] if found[2] in "+-" else "x"
+    return _worked_out(step, step.claim, Line(0, "", int(found[1]), sign, int(found[3]), int(found[4])))
+
+
 def _with_long_hand(step: Step) -> Step:
     line = Line.read(step.text)
-    if not (line and step.claim):
-        return step
+    return _worked_out(step, step.claim, line) if line and step.claim else step
+
+
+def _worked_out(step: Step, claim: Claim, line: Line) -> Step:
     evidence = f"{line.left}{line.sign}{line.right}: {_columns(line)}, so {line.result}"
-    return replace(step, claim=replace(step.claim, evidence=evidence))
+    return replace(step, claim=replace(claim, evidence=evidence))
 
 
 def _columns(line: Line) -> str:
