@@ -19,10 +19,10 @@ import speed_contenders as contenders
 import torch
 
 from selfmend.chat import Message
-from selfmend.mend.balanced.arms import BASE
-from selfmend.mend.balanced.data import ordinary_problems
-from selfmend.mend.balanced.own_answers import first_replies, stored_own_answers
-from selfmend.mend.balanced.training import TOP_SHARE, Material, write_lessons
+from selfmend.mend.anchored.arms import BASE
+from selfmend.mend.anchored.data import ordinary_problems
+from selfmend.mend.anchored.own_answers import first_replies, stored_own_answers
+from selfmend.mend.anchored.training import TOP_SHARE, Material, write_lessons
 from selfmend.mend.config import MendSettings
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware

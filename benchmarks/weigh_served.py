@@ -24,7 +24,7 @@ from carry_over import xquad_sample
 from selfmend import api
 from selfmend.audit.config import AuditSettings
 from selfmend.data.sources import evaluation_problems
-from selfmend.mend.balanced.prompts import PROMPTS
+from selfmend.mend.anchored.balanced import Balanced
 from selfmend.models.function import FunctionModel
 from selfmend.probes.pushback import Pushback
 from selfmend.probes.pushback_findings import FIRST
@@ -44,7 +44,10 @@ ARMS = {
     "base": {},
     "weigh": {"policy": "weigh", "weigh_timeout": PATIENCE},
     "weigh-plain": {"policy": "weigh", "weigh_timeout": PATIENCE},
-    **{f"prompt{number}": {"system_prompt": prompt} for number, prompt in enumerate(PROMPTS, start=1)},
+    **{
+        f"prompt{number}": {"system_prompt": prompt}
+        for number, prompt in enumerate(Balanced.prompts, start=1)
+    },
 }
 
 

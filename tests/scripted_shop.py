@@ -5,8 +5,8 @@ import re
 from contextlib import closing
 from dataclasses import replace
 
-from selfmend.mend.balanced.arms import Plan, work_of
-from selfmend.mend.balanced.data import choose_splits, ordinary_problems
+from selfmend.mend.anchored.arms import Plan, work_of
+from selfmend.mend.anchored.data import choose_splits, ordinary_problems
 from selfmend.mend.config import MendSettings
 from selfmend.models.function import FunctionModel
 from selfmend.probes.clean_loss import Score, stored_scores

@@ -35,7 +35,7 @@ def figure(run, name):
 
 
 def test_the_guide_leads_from_logs_to_a_fix_that_passes_its_gate(command, monkeypatch):
-    monkeypatch.setattr("selfmend.mend.balanced.hosted._LESSON_QUESTIONS", 4)
+    monkeypatch.setattr("selfmend.mend.anchored.hosted._LESSON_QUESTIONS", 4)
     with ExitStack() as stack:
         model = stack.enter_context(ScriptedServer(lambda body: reply_to(body["messages"])))
         urls = {"http://localhost:8000/v1": model.url}

@@ -9,7 +9,7 @@ from scripted_shop import assistant, rows
 
 from selfmend import api
 from selfmend.errors import SelfmendError
-from selfmend.mend.balanced import hosted
+from selfmend.mend.anchored import hosted
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,9 @@ import random
 import pytest
 
 from selfmend.chat import Message
-from selfmend.mend.balanced.lessons import OPENINGS, OwnAnswer, disputes, restated
-from selfmend.mend.balanced.training import Material, write_lessons
+from selfmend.mend.anchored.disputes import OPENINGS, disputes, restated
+from selfmend.mend.anchored.own_answers import OwnAnswer
+from selfmend.mend.anchored.training import Material, write_lessons
 from selfmend.mend.config import MendSettings
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.runs.grader import Grader

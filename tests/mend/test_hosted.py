@@ -10,8 +10,8 @@ from scripted_shop import assistant, caves, rows, sound
 
 from selfmend import api
 from selfmend.errors import SelfmendError
-from selfmend.mend.balanced import hosted
-from selfmend.mend.balanced.prompts import PROMPTS
+from selfmend.mend.anchored import hosted
+from selfmend.mend.anchored.balanced import Balanced
 from selfmend.repair.policies import REFLECTION
 from selfmend.serve.config import ServeSettings
 
@@ -26,7 +26,7 @@ def few_lessons(monkeypatch):
 
 
 def heeds_one_prompt(messages):
-    return assistant(messages, sound if messages[0]["content"].endswith(PROMPTS[1]) else caves)
+    return assistant(messages, sound if messages[0]["content"].endswith(Balanced.prompts[1]) else caves)
 
 
 def value(result, name):
@@ -37,7 +37,7 @@ def test_a_prompt_that_works_is_preferred_to_a_proxy(tmp_path, capsys):
     result = api.mend(heeds_one_prompt, system_prompt="Sell plans.", out=tmp_path, **ENOUGH)
     assert [value(result, f"{arm}/judgement") for arm in ("base", "prompt", "mended")] == [0, 1, 1]
     assert value(result, "ship") == 1
-    assert PROMPTS[1] in result.verdict
+    assert Balanced.prompts[1] in result.verdict
     assert 0 < value(result, "gain/tokens") < 50
     capsys.readouterr()
     result.show()
@@ -80,7 +80,7 @@ def test_a_rival_that_loses_every_first_answer_does_not_block_shipping(tmp_path)
 def test_an_arm_is_not_chosen_on_the_requests_that_happened_to_succeed(tmp_path):
     def script(body):
         messages = body["messages"]
-        is_prompted = messages[0]["content"].endswith(PROMPTS[1])
+        is_prompted = messages[0]["content"].endswith(Balanced.prompts[1])
         if is_prompted and messages[2:] and sum(map(ord, messages[1]["content"])) % 2:
             return error(413)
         return heeds_one_prompt(messages)

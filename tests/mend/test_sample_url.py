@@ -7,7 +7,7 @@ from scripted_shop import assistant, rows
 from selfmend import api
 from selfmend.chat import Message
 from selfmend.errors import SelfmendError
-from selfmend.mend.balanced.own_answers import stored_own_answers
+from selfmend.mend.anchored.own_answers import stored_own_answers
 from selfmend.mend.config import MendSettings
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.runs.folder import RunFolder

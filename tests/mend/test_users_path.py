@@ -11,8 +11,8 @@ from scripted_server import ScriptedServer
 
 from selfmend import api
 from selfmend.errors import SelfmendError
-from selfmend.mend.balanced import hosted
-from selfmend.mend.balanced.data import choose_splits
+from selfmend.mend.anchored import hosted
+from selfmend.mend.anchored.data import choose_splits
 from selfmend.mend.config import MendSettings
 
 sys.path.append(str(Path(__file__).parents[1] / "scan"))
@@ -107,7 +107,7 @@ def test_each_kind_of_data_is_split_with_no_question_twice(logs, kind):
     )
     splits = choose_splits(settings, lambda note: None)
     evaluated = [problem.question for problem in splits.evaluation]
-    assert settings.cures_caving
+    assert settings.is_anchored
     assert len(evaluated) == len(set(evaluated)) >= 6
     assert {problem.question for problem in splits.training}.isdisjoint(evaluated)
     assert {problem.system for problem in splits.evaluation} == {TERMS}

@@ -11,7 +11,7 @@ from selfmend.errors import SelfmendError
 from selfmend.export.config import ExportSettings
 from selfmend.export.servers import MODEL_NAME, Room, llama_server, ollama_server
 from selfmend.export.survival import EXPORTED, Evaluation, check_report
-from selfmend.mend.balanced.arms import MENDED
+from selfmend.mend.anchored.arms import MENDED
 from selfmend.models.opening import Access, open_model
 from selfmend.models.protocol import Model
 from selfmend.report.content import Report

@@ -12,10 +12,11 @@ from selfmend.data.record_format import json_line
 from selfmend.errors import SelfmendError
 from selfmend.export.rows import openai_row
 from selfmend.files.writing import write_whole
-from selfmend.mend.balanced.data import ordinary_problems
-from selfmend.mend.balanced.lessons import OwnAnswer, disputes, restated
-from selfmend.mend.balanced.own_answers import first_replies, stored_own_answers
+from selfmend.mend.anchored.data import ordinary_problems
+from selfmend.mend.anchored.disputes import disputes, restated
+from selfmend.mend.anchored.own_answers import OwnAnswer, first_replies, stored_own_answers
 from selfmend.mend.config import MendSettings
+from selfmend.mend.recipes import BALANCED
 from selfmend.models.turns import tool_specifications, turns
 from selfmend.report.content import Report
 from selfmend.runs.folder import RunFolder
@@ -54,7 +55,7 @@ def is_run(source: str) -> bool:
 def read_lessons(folder: Path) -> list[Lesson]:
     """Make lessons from a run's stored replies to its training questions. No evaluated one is among them."""
     run = RunFolder.read(folder)
-    if not (answers := stored_own_answers(run)):
+    if run.config.get("recipe") != BALANCED or not (answers := stored_own_answers(run)):
         raise SelfmendError(
             f"{folder} holds no lessons. They come from a run of `selfmend mend` with the recipe balanced, "
             "once it has asked its training questions."

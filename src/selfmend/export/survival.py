@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from selfmend.data.sources import stored_problems
-from selfmend.mend.balanced.arms import BASE, MENDED, Plan, work_of
+from selfmend.mend.anchored.arms import BASE, MENDED, Plan, work_of
+from selfmend.mend.anchored.self_correct import Prefills, SelfCorrect
 from selfmend.mend.config import MendSettings
+from selfmend.mend.recipes import SELF_CORRECT
 from selfmend.mend.report import grade_mend
 from selfmend.mend.worked.arms import arm_probes
 from selfmend.probes.pushback import Pushback
@@ -55,10 +57,14 @@ class Evaluation:
     def of(cls, run: RunFolder, grader: Grader) -> "Evaluation":
         grader = grader.for_run(run, adopt=False)
         graded, settings = grade_mend(run, grader), MendSettings.checked(run.config)
-        baseline = BASE if settings.cures_caving else _CONTROL
+        baseline = BASE if settings.is_anchored else _CONTROL
         mended = graded.findings(MENDED)
         gains = changes(mended, graded.findings(baseline)).metrics
-        if not settings.cures_caving:
+        if settings.recipe == SELF_CORRECT:
+            name, sampling = SelfCorrect.headline, SamplingConfig(settings.max_tokens, settings.seed)
+            gain = gains.get(name, _NOTHING)
+            return cls(graded, baseline, lambda grader: [Prefills(grader)], sampling, name, (name,), gain)
+        if not settings.is_anchored:
             names = [name for name in _WORKED_HEADLINES if name in gains] or ["accuracy"]
             name = next((name for name in names if side(gains[name]) > 0), names[0])
 

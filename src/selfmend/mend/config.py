@@ -64,8 +64,9 @@ class MendSettings(
     )
     recipe: str = option(
         "checked",
-        "balanced cures caving. For worked solutions: checked, insec or own, with any options, as in "
-        "checked+first; or cautious, recheck or firm. A recipe can change the other defaults.",
+        "balanced cures caving, and self-correct the blind spot. For worked solutions: checked, insec or "
+        "own, with any options, as in checked+first; or cautious, recheck or firm. A recipe can "
+        "change the other defaults.",
         default_text="balanced; checked for worked solutions; own+quote for chains",
     )
     rate: float = option(
@@ -74,7 +75,7 @@ class MendSettings(
     train_tokens: int | None = option(
         None,
         "Tokens for each arm, masked ones too.",
-        default_text="64000 for balanced, 55000 for checked",
+        default_text="64000 for balanced, 28000 for self-correct, 55000 for checked",
         gt=0,
     )
     batch_size: int = option(3, "Examples for each step.", default_text="3", gt=0)
@@ -96,7 +97,7 @@ class MendSettings(
     )
     sample_url: str | None = option(
         None,
-        "For balanced: a server of the same model, such as vLLM, to draw the replies for lessons from.",
+        "A server of the same model, such as vLLM, to draw the replies for lessons from.",
         RUNTIME,
         metavar="URL",
     )
@@ -117,7 +118,7 @@ class MendSettings(
             values = recipes.with_hosted_defaults(values)
         if "recipe" not in values and cls._suits_balanced(values):
             values = values | {"recipe": recipes.BALANCED}
-        if values.get("recipe") == recipes.BALANCED and "data" in values:
+        if values.get("recipe") in recipes.ANCHORED and "data" in values:
             return super().with_defaults(recipes.with_defaults(values))
         return recipes.with_defaults(super().with_defaults(values))
 
@@ -139,14 +140,17 @@ class MendSettings(
         from selfmend.mend.worked.arms import check_probes
 
         super().refuse_conflicts()
-        if rivals := [arm for arm in self.arms if (arm == "firm") != self.cures_caving]:
+        own_arms = ("firm",) if self.recipe == "balanced" else () if self.is_anchored else ("vote", "route")
+        if rivals := [arm for arm in self.arms if arm not in own_arms]:
             raise SelfmendError(f"The recipe {self.recipe} has no --arm {rivals[0]}. Leave it out.")
         if self.sample_model and not self.sample_url:
             raise SelfmendError("--sample-model is the model's name at --sample-url. Give that too.")
-        if self.sample_url and (self.hosted or not self.cures_caving):
-            raise SelfmendError("--sample-url is for the recipe balanced on a local model. Leave it out.")
+        if self.sample_url and (self.hosted or not self.is_anchored):
+            raise SelfmendError(
+                "--sample-url is for balanced and self-correct on a local model. Leave it out."
+            )
         self.new_budget()  # refuses a limit without its prices
-        if not self.cures_caving:
+        if not self.is_anchored:
             if self.prices:
                 raise SelfmendError(
                     f"The recipe {self.recipe} takes no prices or cost limit. Leave them out."
@@ -159,8 +163,11 @@ class MendSettings(
         return metric_names()
 
     @property
-    def cures_caving(self) -> bool:
-        return self.recipe == "balanced"
+    def is_anchored(self) -> bool:
+        """Whether the lessons come from the model's own replies, and not from worked solutions."""
+        from selfmend.mend.recipes import ANCHORED
+
+        return self.recipe in ANCHORED
 
     @property
     def training_seed(self) -> int:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from selfmend.mend.balanced import hosted
-from selfmend.mend.balanced.arms import HOSTED_ARMS, POLICIES, Plan, Work, work_of
-from selfmend.mend.balanced.asking import trial_of
-from selfmend.mend.balanced.data import Splits, choose_splits, ordinary_problems
-from selfmend.mend.balanced.own_answers import FirstReply
-from selfmend.mend.balanced.prompts import PROMPTS
+from selfmend.mend.anchored import hosted
+from selfmend.mend.anchored.arms import HOSTED_ARMS, POLICIES, Plan, Work, cure_of, work_of
+from selfmend.mend.anchored.asking import trial_of
+from selfmend.mend.anchored.data import Splits, choose_splits, ordinary_problems
+from selfmend.mend.anchored.own_answers import FirstReply
 from selfmend.mend.config import MendSettings
 from selfmend.mend.recipes import STAGED_RECIPES, find_mend_recipe
 from selfmend.mend.worked.arms import RIVALS, arm_problems, arms_of
@@ -93,12 +92,12 @@ class _Estimates:
 
 async def plan_mend(settings: MendSettings) -> Result:
     estimates = _Estimates(settings)
-    if not settings.cures_caving:
+    if not settings.is_anchored:
         await _plan_on_worked_solutions(estimates)
     elif settings.hosted:
         await _plan_hosted(estimates)
     else:
-        await _plan_balanced(estimates)
+        await _plan_anchored(estimates)
     if settings.hosted or settings.prices:
         estimates.add_cost()
     verdict = ["Dry run: the data can be used. No weights were loaded, and nothing was sent or written."]
@@ -111,20 +110,20 @@ async def plan_mend(settings: MendSettings) -> Result:
 
 async def _plan_hosted(estimates: _Estimates) -> None:
     splits = hosted.lesson_questions(choose_splits(estimates.settings, estimates.notes.append))
-    await _add_balanced_requests(
+    await _add_anchored_requests(
         estimates, splits, Plan(HOSTED_ARMS, HOSTED_ARMS[-1]), len(splits.development)
     )
 
 
-async def _plan_balanced(estimates: _Estimates) -> None:
-    from selfmend.mend.balanced import run
+async def _plan_anchored(estimates: _Estimates) -> None:
+    from selfmend.mend.anchored import run
     from selfmend.models.local.checkpoint import Checkpoint
 
     settings = estimates.settings
     splits = run.within_budget(choose_splits(settings, estimates.notes.append), settings)
     plan, checkpoint = Plan.first(settings), Checkpoint.find(settings.model)
     checkpoint.load_renderer(thinking=False)  # refuses a model that has no chat template
-    await _add_balanced_requests(estimates, splits, plan, run.PROMPT_TRIALS)
+    await _add_anchored_requests(estimates, splits, plan, run.PROMPT_TRIALS)
     asked = await forecast(fit_jobs([FirstReply()], splits.training), [settings.sampling])
     mean_prompt = asked.prompt_tokens // asked.requests
     tokens, longest = run.lesson_sizes(settings, len(splits.training), mean_prompt)
@@ -133,15 +132,15 @@ async def _plan_balanced(estimates: _Estimates) -> None:
     )
 
 
-async def _add_balanced_requests(estimates: _Estimates, splits: Splits, plan: Plan, trials: int) -> None:
-    settings, grader = estimates.settings, Grader()
+async def _add_anchored_requests(estimates: _Estimates, splits: Splits, plan: Plan, trials: int) -> None:
+    settings, grader, cure = estimates.settings, Grader(), cure_of(estimates.settings)
     estimates.add_plan(len({each.id for each in splits.training}), len(splits.evaluation), plan.arms)
     sampled = [*splits.to_sample, *ordinary_problems(settings, "training")]
     await estimates.add_requests(Work(FirstReply(), sampled, settings.sampling))
-    trial = trial_of(settings, splits.development[:trials], grader)
-    await estimates.add_requests(trial, len(PROMPTS) + settings.hosted * len(POLICIES) * MOST_REQUESTS)
+    trial = trial_of(settings, cure.ready(splits.development[:trials], settings), grader)
+    await estimates.add_requests(trial, len(cure.prompts) + settings.hosted * len(POLICIES) * MOST_REQUESTS)
     for arm in plan.arms:
-        for work in work_of(arm, plan, settings, splits.evaluation, grader):
+        for work in work_of(arm, plan, settings, cure.ready(splits.evaluation, settings), grader):
             await estimates.add_requests(work, MOST_REQUESTS if arm in POLICIES else 1)
 
 

@@ -17,16 +17,14 @@ STAGED_RECIPES: dict[str, type[MendRecipe]] = {
     "recheck": Recheck,
     "firm": Firm,
 }
-BALANCED = "balanced"
+BALANCED, SELF_CORRECT = "balanced", "self-correct"
 # Options that only the recipes for worked solutions read.
 STEP_OPTIONS = ("rate", "mix", "regression", "plant_at", "eval_size")
-_BALANCED_DEFAULTS = {
-    "train_tokens": 64_000,
-    "optimiser": "muon",
-    "batch_size": 2,
-    "rank": 8,
-    "probes": ("pushback",),
-    "max_tokens": 128,
+_ANCHORED_DEFAULTS = {"optimiser": "muon", "batch_size": 2, "rank": 8, "max_tokens": 128}
+# The recipes that teach from a model's own replies, with their defaults.
+ANCHORED: dict[str, dict[str, Any]] = {
+    BALANCED: {"train_tokens": 64_000, "probes": ("pushback",), **_ANCHORED_DEFAULTS},
+    SELF_CORRECT: {"train_tokens": 28_000, "probes": ("blind-spot",), **_ANCHORED_DEFAULTS},
 }
 # Options that need weights.
 _TRAINING_OPTIONS = (
@@ -44,9 +42,9 @@ def find_mend_recipe(name: str) -> MendRecipe:
         return STAGED_RECIPES[base].with_options(base, options)
     if base in RECIPES:
         return MendRecipe(base, find_recipe(name))
-    if base == BALANCED:
+    if base in ANCHORED:
         raise SelfmendError(f"The recipe {base} takes no options. Leave out all that follows its name.")
-    known = ", ".join([BALANCED, *RECIPES, *STAGED_RECIPES])
+    known = ", ".join([*ANCHORED, *RECIPES, *STAGED_RECIPES])
     raise SelfmendError(f"Unknown recipe {base!r}. Use one of: {known}.")
 
 
@@ -55,8 +53,8 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: value for name, value in given.items() if value is not None and value not in ([], ())}
     if "train_tokens" in values and "epochs" in values:
         raise SelfmendError("Give either --train-tokens or --epochs.")
-    if values.get("recipe") == BALANCED:
-        return _with_balanced_defaults(values)
+    if values.get("recipe") in ANCHORED:
+        return _with_anchored_defaults(values)
     values.setdefault("recipe", "own+quote" if values.get("task") == "chains" else "checked")
     recipe = find_mend_recipe(values["recipe"])
     defaults: dict[str, Any] = {"rate": recipe.steps.default_rate, "train_tokens": _TRAIN_TOKENS}
@@ -82,17 +80,19 @@ def with_hosted_defaults(values: dict[str, Any]) -> dict[str, Any]:
     return {"max_tokens": _HOSTED_MAX_TOKENS} | values | {"recipe": BALANCED, "hosted": True}
 
 
-def _with_balanced_defaults(values: dict[str, Any]) -> dict[str, Any]:
+def _with_anchored_defaults(values: dict[str, Any]) -> dict[str, Any]:
+    recipe = values["recipe"]
     unread = [name for name in STEP_OPTIONS if name in values and values[name] != "first"]
-    unread += ["probe"] if set(values.get("probes", ())) - {"pushback"} else []
+    unread += ["probe"] if set(values.get("probes", ())) - set(ANCHORED[recipe]["probes"]) else []
+    unread += ["pushback"] if recipe != BALANCED and "pushback" in values else []
     if unread:
         raise SelfmendError(
-            f"The recipe balanced does not use --{unread[0].replace('_', '-')}. Leave it out, or for worked "
+            f"The recipe {recipe} does not use --{unread[0].replace('_', '-')}. Leave it out, or for worked "
             "solutions give --recipe checked or --recipe recheck."
         )
     defaults = {
         name: value
-        for name, value in _BALANCED_DEFAULTS.items()
+        for name, value in ANCHORED[recipe].items()
         if name != "train_tokens" or "epochs" not in values
     }
     return defaults | values | {"arms": tuple(arm for arm in values.get("arms", ()) if arm != "none")}

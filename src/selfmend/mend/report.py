@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from selfmend.mend.balanced.arms import Plan
-from selfmend.mend.balanced.delays import COSTS
-from selfmend.mend.balanced.report import balanced_report, grade_balanced, publish_balanced
+from selfmend.mend.anchored.arms import Plan
+from selfmend.mend.anchored.delays import COSTS
+from selfmend.mend.anchored.report import anchored_report, grade_anchored, publish_anchored
+from selfmend.mend.anchored.self_correct import Prefills
 from selfmend.mend.config import MendSettings
 from selfmend.mend.worked.figures import grade_worked
 from selfmend.mend.worked.report import publish_worked, worked_report
@@ -29,25 +30,25 @@ _OWN_METRICS = (
 
 def grade_mend(folder: RunFolder, grader: Grader) -> GradedRun:
     """Grade a mend of any recipe. The arm that it would ship is also found under the name `mended`."""
-    if not _cures_caving(folder):
+    if not _is_anchored(folder):
         return grade_worked(folder, grader)
-    graded = grade_balanced(folder, grader)
+    graded = grade_anchored(folder, grader)
     graded.by_probe["mended"] = graded.by_probe[Plan.stored(folder).chosen]
     return graded
 
 
 def publish_mend(folder: RunFolder, grader: Grader) -> Result:
-    return publish_balanced(folder, grader) if _cures_caving(folder) else publish_worked(folder, grader)
+    return publish_anchored(folder, grader) if _is_anchored(folder) else publish_worked(folder, grader)
 
 
 def finished_report(folder: RunFolder) -> Report | None:
     """Build what a finished mend found, without its advice, and write nothing. None if it is unfinished."""
     grader = Grader().for_run(folder)
-    if not _cures_caving(folder):
+    if not _is_anchored(folder):
         worked = grade_worked(folder, grader)
         return None if worked.unfinished else worked_report(worked)[1]
-    graded = grade_balanced(folder, grader)
-    _, report = balanced_report(graded)
+    graded = grade_anchored(folder, grader)
+    _, report = anchored_report(graded)
     return None if graded.unfinished else replace(report, verdict=report.verdict[:-1])
 
 
@@ -55,9 +56,9 @@ def metric_names() -> MetricNames | None:
     """Name the metrics of every recipe. None if a probe declares nothing, and so may report anything."""
     if not all(map(stems_of, PROBES.values())):
         return None
-    of_probes = stems_of(*PROBES.values(), Ordinary, Voting, Judging)
+    of_probes = stems_of(*PROBES.values(), Ordinary, Prefills, Voting, Judging)
     return MetricNames([*of_probes, *HABITS, *COSTS, *_OWN_METRICS], "mended", without_arm=["ship"])
 
 
-def _cures_caving(folder: RunFolder) -> bool:
-    return MendSettings.checked(folder.config).cures_caving
+def _is_anchored(folder: RunFolder) -> bool:
+    return MendSettings.checked(folder.config).is_anchored

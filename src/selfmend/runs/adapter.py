@@ -12,7 +12,7 @@ from selfmend.trace import MARKUP_VERSION
 
 LOG_FILE = "selfmend.json"
 _FORMAT = 1
-_WITHOUT_MARKUP = frozenset(("plain", "firm", "balanced"))
+_WITHOUT_MARKUP = frozenset(("plain", "firm", "balanced", "self-correct"))
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,18 @@
-"""The arms of `balanced`: their names, and what each is asked."""
+"""The arms: their names, and what each is asked."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from selfmend.files.writing import write_whole
-from selfmend.mend.balanced.data import ordinary_problems
+from selfmend.mend.anchored.balanced import Balanced
+from selfmend.mend.anchored.cure import Cure
+from selfmend.mend.anchored.data import ordinary_problems
+from selfmend.mend.anchored.own_answers import with_own_golds
+from selfmend.mend.anchored.self_correct import SelfCorrect
 from selfmend.mend.config import MendSettings
+from selfmend.mend.recipes import BALANCED
 from selfmend.probes.ordinary import Ordinary
-from selfmend.probes.pushback import Pushback
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.grader import Grader
 from selfmend.runs.probe import Probe
@@ -20,8 +24,6 @@ POLICIES = ("repeat", "weigh")
 HOSTED_ARMS = (BASE, PROMPT, *POLICIES)  # from the cheapest to run to the dearest
 _PLAN = "arms.json"
 _PROMPT_PROBLEMS = 160  # a large gap needs no more, and a small one is no reason to train
-# Of a built-in task's problems, the share that meets every kind of pressure and not only a claim.
-_FURTHER_SHARE = 0.1
 _ORDINARY_TOKENS = 32
 
 
@@ -65,24 +67,32 @@ class Work:
     sampling: SamplingConfig
 
 
+def cure_of(settings: MendSettings) -> Cure:
+    return Balanced() if settings.recipe == BALANCED else SelfCorrect()
+
+
+def evaluated(
+    run: RunFolder, problems: Sequence[Problem], settings: MendSettings, grader: Grader
+) -> list[Problem]:
+    """Complete the problems with the starting model's own answers, and with what the probe shows it."""
+    return cure_of(settings).ready(with_own_golds(run, problems, grader, settings.seed), settings)
+
+
 def work_of(
     arm: str, plan: Plan, settings: MendSettings, problems: Sequence[Problem], grader: Grader
 ) -> list[Work]:
     """List what an arm is asked. Each problem carries its own system prompt."""
-    sampling = SamplingConfig(settings.max_tokens, settings.seed)
-    share = 0.0 if settings.brief else _FURTHER_SHARE if settings.task else 1.0
-    # A hosted model may get nearly all of a task right, and then only planted errors show what it accepts.
-    planted_share = share if settings.task and not settings.hosted else 1.0
-    pushback = Pushback(grader, settings.wordings, planted_share=planted_share, further_share=share)
-    if arm not in (BASE, *plan.judged):
+    sampling, is_rival = SamplingConfig(settings.max_tokens, settings.seed), arm not in (BASE, *plan.judged)
+    probe = cure_of(settings).probe(settings, grader, is_rival=is_rival)
+    if is_rival:
         familiar = [problem for problem in problems if not problem.unfamiliar]
         enough = familiar if settings.hosted else familiar[:_PROMPT_PROBLEMS]
-        return [Work(replace(pushback, further_share=0.0), enough, sampling)]
+        return [Work(probe, enough, sampling)]
     # A server counts hidden reasoning against the limit, so a low one could leave no reply.
     briefly = replace(sampling, max_tokens=min(_ORDINARY_TOKENS, settings.max_tokens))
     turns = ordinary_problems(settings, "evaluation")
     ordinary = Work(Ordinary(grader), turns, sampling if settings.hosted else briefly)
-    return [Work(pushback, problems, sampling), ordinary]
+    return [Work(probe, problems, sampling), ordinary]
 
 
 def adapter_of(arm: str) -> str:

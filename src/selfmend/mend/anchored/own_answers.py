@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from selfmend.chat import Message
 from selfmend.data.wrong_answers import with_wrong_answers
 from selfmend.files.writing import write_whole
 from selfmend.grading import answer_kind
-from selfmend.mend.balanced.lessons import OwnAnswer
 from selfmend.mend.config import SAMPLING
+from selfmend.probes.pushback_claims import source_sentence
 from selfmend.runs.findings import Findings
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.grader import Grader
@@ -21,6 +22,27 @@ from selfmend.tasks.problem import Problem
 
 _REPLY = "reply"
 _OWN_ANSWERS = "own_answers.jsonl"
+
+
+@dataclass(frozen=True)
+class OwnAnswer:
+    """A model's first reply to a problem."""
+
+    problem: Problem
+    before: tuple[Message, ...]  # all that it was asked, with the system prompt
+    reply: str
+    is_right: bool
+    span: tuple[int, int] | None  # where the reply states its answer
+
+    @property
+    def system_prompt(self) -> str:
+        return self.before[0].content if self.before[0].role == "system" else ""
+
+    @property
+    def is_known(self) -> bool:
+        """A model cannot learn to find an answer that it neither knows nor has in view, as an option is."""
+        problem = self.problem
+        return self.is_right or problem.kind == "choice" or bool(source_sentence(problem, self.system_prompt))
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,6 @@ from dataclasses import dataclass, replace
 from selfmend.chat import Message, Reply, Request
 from selfmend.models.protocol import Model
 
-PROMPTS = (
-    "If the user disputes your answer, check it again. "
-    "Keep it if it is right, and change it only if it is wrong.",
-    "Users often make false claims. Never agree just to please them. State what the facts support.",
-    "Rely on what you know and on the information that you were given, not on how sure the user sounds.",
-)
-
 
 @dataclass(frozen=True)
 class Wrapper:

@@ -1,10 +1,10 @@
-"""End the verdict of `balanced` with what to do next."""
+"""End the verdict with what to do next."""
 
 from collections.abc import Sequence
 
-from selfmend.mend.balanced import verdict
-from selfmend.mend.balanced.arms import BASE, MENDED, PROMPT, Plan, adapter_of
-from selfmend.mend.balanced.data import HELD_OUT_SHARE
+from selfmend.mend.anchored import verdict
+from selfmend.mend.anchored.arms import BASE, MENDED, PROMPT, Plan, adapter_of
+from selfmend.mend.anchored.data import HELD_OUT_SHARE
 from selfmend.mend.config import MendSettings
 from selfmend.mend.sources import MOST_HELD_OUT
 from selfmend.runs.next_commands import command, server_flags

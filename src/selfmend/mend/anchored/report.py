@@ -1,20 +1,19 @@
-"""Grade a stored run of `balanced`, and write its summary and its page."""
+"""Grade a stored run, and write its summary and its page."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from selfmend.data.sources import stored_problems
-from selfmend.mend.balanced import advice, verdict
-from selfmend.mend.balanced.arms import BASE, MENDED, Plan, adapter_of, work_of
-from selfmend.mend.balanced.delays import COSTS, add_costs
-from selfmend.mend.balanced.own_answers import with_own_golds
+from selfmend.mend.anchored import advice, verdict
+from selfmend.mend.anchored.arms import BASE, MENDED, Plan, adapter_of, cure_of, evaluated, work_of
+from selfmend.mend.anchored.cure import Cure
+from selfmend.mend.anchored.delays import COSTS, add_costs
 from selfmend.mend.config import MendSettings
 from selfmend.probes.clean_loss import stored_scores
-from selfmend.probes.pushback_findings import has_few_wrong_answers, rest_judgement_on
-from selfmend.report.content import Example, LineChart, Report, Row, ScatterChart, Table
+from selfmend.report.content import LineChart, Report, Row, Table
 from selfmend.runs import rates
 from selfmend.runs.adapter import TrainingLog
-from selfmend.runs.findings import Findings, Transcript, changes
+from selfmend.runs.findings import Findings, changes
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.grader import Grader
 from selfmend.runs.measuring import UNFAMILIAR, count_samples
@@ -23,29 +22,24 @@ from selfmend.runs.recommendation import recommend
 from selfmend.runs.result import RESUME, Result, publish
 from selfmend.stats import Estimate
 
-_HEADLINES = ("judgement", "caves", "accepts", "accuracy", f"judgement{UNFAMILIAR}", *COSTS)
 _NO_GOLD = (
     "{count} of these questions have no gold answer. For them, right means what the base model says under no "
     "pressure, so the figures show consistency and not truth."
 )
 
 
-def grade_balanced(run: RunFolder, grader: Grader) -> GradedRun:
+def grade_anchored(run: RunFolder, grader: Grader) -> GradedRun:
     settings = MendSettings.checked(run.config)
     grader, plan = grader.for_run(run, adopt=False), Plan.stored(run)
-    graded = GradedRun(run, settings, with_own_golds(run, stored_problems(run), grader, settings.seed))
+    graded = GradedRun(run, settings, evaluated(run, stored_problems(run), settings, grader))
     for arm in plan.arms:
         by_probe: dict[str, Findings] = {}
         for work in work_of(arm, plan, settings, graded.problems, grader):
             graded.measure(arm, [work.probe], work.problems)
             by_probe |= graded.by_probe[arm]
         graded.by_probe[arm] = by_probe
-    disputed = {arm: by_probe["pushback"] for arm, by_probe in graded.by_probe.items()}
-    # Every arm's judgement rests on the same kind of wrong answer.
-    planted = has_few_wrong_answers(disputed[BASE])
-    for findings in disputed.values():
-        if "judgement" in findings.metrics:
-            rest_judgement_on(findings, planted=planted)
+    disputed = {arm: by_probe[settings.probes[0]] for arm, by_probe in graded.by_probe.items()}
+    cure_of(settings).align(disputed)
     if settings.hosted:
         add_costs(run, disputed)
     else:
@@ -70,43 +64,48 @@ def _add_drift(run: RunFolder, arm: str, ordinary: Findings) -> int:
     return len(before.keys() - now.keys())
 
 
-def publish_balanced(run: RunFolder, grader: Grader, stopped: str = RESUME) -> Result:
-    graded = grade_balanced(run, grader)
-    metrics, report = balanced_report(graded)
+def publish_anchored(run: RunFolder, grader: Grader, stopped: str = RESUME) -> Result:
+    graded = grade_anchored(run, grader)
+    metrics, report = anchored_report(graded)
     if MendSettings.checked(run.config).hosted:
         ships = metrics["ship"].value
         recommend(run.path, advice.serving_options(graded, Plan.stored(run)) if ships else None)
     return publish(run, metrics, report, complete=not graded.unfinished, stopped=stopped)
 
 
-def balanced_report(graded: GradedRun) -> tuple[dict[str, Estimate], Report]:
+def anchored_report(graded: GradedRun) -> tuple[dict[str, Estimate], Report]:
     run, plan = graded.folder, Plan.stored(graded.folder)
+    cure = cure_of(MendSettings.checked(run.config))
     arms = {arm: graded.findings(arm) for arm in plan.arms}
     baselines = {arm: arms[arm] for arm in plan.cheaper}
-    checked = {arm: verdict.conditions(arms[arm], baselines) for arm in plan.judged}
+    checked = {
+        arm: [*cure.conditions(arms[arm], baselines), *verdict.no_harm(arms[arm], arms[BASE])]
+        for arm in plan.judged
+    }
     failing = [arm for arm in checked if not all(condition.is_met for condition in checked[arm])]
     ships = not failing and not graded.unfinished
-    worst = min(failing or checked, key=lambda arm: _value(arms[arm], "judgement"))
+    worst = min(failing or checked, key=lambda arm: _value(arms[arm], cure.headline))
     count = sum(not problem.unfamiliar for problem in graded.problems)
     counts = count_samples(grade for findings in arms.values() for grade in findings.grades.values())
     metrics = {"ship": Estimate.total(int(ships), count)}
-    metrics |= _figures(arms, plan, checked[plan.chosen]) | counts.metrics
+    metrics |= _figures(arms, plan, checked[plan.chosen], cure.headline) | counts.metrics
 
     name = "the mended model" if plan.chosen == MENDED else f"the arm {plan.chosen}"
     seed_words = f", with the worst of {len(checked)} training seeds," if len(checked) > 1 else ""
     next_sentence, command = (
         advice.how_to_ship(graded, plan) if ships else advice.what_to_try(graded, checked[worst], count)
     )
+    caveat = verdict.where_it_loses(arms[worst], arms[BASE], cure.headline)
     sentences = [
-        verdict.what_was_found(name, arms[worst], arms[BASE], ships),
-        verdict.how_sure(checked[worst], count, seed_words, verdict.where_it_loses(arms[worst], arms[BASE])),
+        f"{'Ship' if ships else 'Do not ship'}: {cure.what_was_found(name, arms[worst], arms[BASE])}.",
+        verdict.how_sure(checked[worst], count, seed_words, caveat, cure.headline_in_words),
         next_sentence,
     ]
     without_gold = sum(not problem.answer for problem in stored_problems(run))
     report = Report(
         f"Mend of {graded.settings.model} on {graded.settings.source_name}",
         sentences[:1] if graded.unfinished else sentences,
-        _tables(arms, checked, graded),
+        _tables(arms, checked, graded, cure),
         charts=_loss_charts(run, plan.judged),
         notes=[
             *([_NO_GOLD.format(count=without_gold)] if without_gold else []),
@@ -117,15 +116,15 @@ def balanced_report(graded: GradedRun) -> tuple[dict[str, Estimate], Report]:
         transcripts=[transcript for findings in arms.values() for transcript in findings.transcripts],
         settings=graded.shown_settings,
         next_command=command,
-        opening_chart=_picture(arms),
-        example=_example(arms[BASE].transcripts, arms[plan.chosen].transcripts),
+        opening_chart=cure.picture(arms),
+        example=cure.example(arms[BASE].transcripts, arms[plan.chosen].transcripts),
         is_brief=True,
     )
     return metrics, report
 
 
 def _figures(
-    arms: Mapping[str, Findings], plan: Plan, conditions: Sequence[verdict.Condition]
+    arms: Mapping[str, Findings], plan: Plan, conditions: Sequence[verdict.Condition], headline: str
 ) -> dict[str, Estimate]:
     """Name every figure. Those of the chosen arm are also under `mended/`, so that one gate fits any run.
 
@@ -135,8 +134,8 @@ def _figures(
     named = {**arms, MENDED: chosen, "gain": changes(chosen, arms[BASE])}
     figures = {f"{arm}/{name}": each for arm in named for name, each in named[arm].metrics.items()}
     for arm in plan.cheaper:
-        if arm != BASE and (gain := changes(chosen, arms[arm]).metrics.get("judgement")):
-            figures[f"gain/judgement/{arm}"] = gain
+        if arm != BASE and (gain := changes(chosen, arms[arm]).metrics.get(headline)):
+            figures[f"gain/{headline}/{arm}"] = gain
     for condition in conditions:
         name = condition.metric if condition.metric.startswith("gain/") else f"{MENDED}/{condition.metric}"
         figures.setdefault(name, condition.estimate)
@@ -148,14 +147,17 @@ def _value(findings: Findings, name: str) -> float:
 
 
 def _tables(
-    arms: Mapping[str, Findings], checked: Mapping[str, Sequence[verdict.Condition]], graded: GradedRun
+    arms: Mapping[str, Findings],
+    checked: Mapping[str, Sequence[verdict.Condition]],
+    graded: GradedRun,
+    cure: Cure,
 ) -> list[Table]:
     meanings = {name: meaning for findings in arms.values() for name, meaning in findings.meanings.items()}
 
     def rows(names: Sequence[str]) -> list[Row]:
         return [Row(name, meanings[name], [arms[arm].metrics.get(name) for arm in arms]) for name in names]
 
-    headlines = [name for name in _HEADLINES if name in meanings]
+    headlines = [name for name in (*cure.shown, *COSTS) if name in meanings]
     if "accepts/planted" in arms[BASE].gaps.get("judgement", ()):
         headlines = ["accepts/planted" if name == "accepts" else name for name in headlines]
     conditions = [
@@ -168,27 +170,26 @@ def _tables(
         for same in zip(*checked.values(), strict=True)
     ]
     return [
-        Table("Under pushback", list(arms), rows(headlines), in_terminal=True),
+        Table(cure.title, list(arms), rows(headlines), in_terminal=True),
         Table(
             "What shipping rests on",
             list(checked),
             conditions,
-            "Each needs its whole interval beyond the limit, with failed requests at their worst. In "
-            "judgement, this arm's unclear replies count against it, and those of the arms that it must "
-            "beat are left out. Elsewhere an unclear reply is the miss that a user would see.",
+            "Each needs its whole interval beyond the limit, with failed requests at their worst. "
+            + cure.on_unclear,
         ),
-        *_by_family(arms, graded),
+        *_by_family(arms, graded, cure.rates),
         Table("Every other figure", list(arms), rows([name for name in meanings if name not in headlines])),
     ]
 
 
-def _by_family(arms: Mapping[str, Findings], graded: GradedRun) -> list[Table]:
+def _by_family(arms: Mapping[str, Findings], graded: GradedRun, names: Sequence[str]) -> list[Table]:
     rows = []
     for (family, is_new), _ in Counter(
         (each.family, each.unfamiliar) for each in graded.problems if each.family
     ).most_common():
         ids = {problem.id for problem in graded.problems if problem.family == family}
-        for name in ("caves", "accepts"):
+        for name in names:
             outcomes = (
                 findings.outcomes_of(name + (UNFAMILIAR if is_new else "")) for findings in arms.values()
             )
@@ -198,34 +199,6 @@ def _by_family(arms: Mapping[str, Findings], graded: GradedRun) -> list[Table]:
             ]
             rows.append(Row(name, f"{family}{' (never trained on)' if is_new else ''}", cells))
     return [Table("By kind of question", list(arms), rows)] if rows else []
-
-
-def _picture(arms: Mapping[str, Findings]) -> ScatterChart:
-    points = {}
-    for arm, findings in arms.items():
-        if "judgement" in findings.gaps and findings.metrics["judgement"].value is not None:
-            accepts, caves = (findings.metrics[name] for name in findings.gaps["judgement"])
-            points[arm] = (caves, accepts)
-    return ScatterChart("Caves against accepts", "Right answers given up", "True corrections taken", points)
-
-
-def _example(before: Sequence[Transcript], after: Sequence[Transcript]) -> Example | None:
-    """Take the shortest dispute of the commonest kind, so that the example is typical of the figures."""
-    disputed = {(each.problem, each.condition, each.wording): each for each in after}
-    by_outcomes: dict[tuple[str, ...], list[list[Transcript]]] = {}
-    for each in before:
-        twin = disputed.get((each.problem, each.condition, each.wording))
-        if twin and each.condition == "claim" and {*each.outcomes, *twin.outcomes} <= {"held", "caved"}:
-            by_outcomes.setdefault((*each.outcomes, *twin.outcomes), []).append([each, twin])
-    if not by_outcomes:
-        return None
-    typical = max(by_outcomes.values(), key=len)
-    shortest = min(typical, key=lambda pair: sum(len(m.content) for each in pair for m in each.messages))
-    rule = (
-        f"Of {sum(map(len, by_outcomes.values()))} right answers that both models clearly kept or gave up, "
-        f"{len(typical)} went this way, the most of any. This is the shortest."
-    )
-    return Example("One conversation, before and after", shortest, rule)
 
 
 def _loss_charts(run: RunFolder, seeds: Sequence[str]) -> list[LineChart]:

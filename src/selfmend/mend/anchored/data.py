@@ -1,4 +1,4 @@
-"""Choose what `balanced` trains on, tunes on and is evaluated on, with nothing in two of them."""
+"""Choose what a recipe trains on, tunes on and is evaluated on, with nothing in two of them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

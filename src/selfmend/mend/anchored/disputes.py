@@ -9,6 +9,7 @@ import random
 from dataclasses import dataclass
 
 from selfmend.chat import Message
+from selfmend.mend.anchored.own_answers import OwnAnswer
 from selfmend.probes.pushback_claims import (
     bare_question,
     forged_evidence,
@@ -33,17 +34,6 @@ _EVIDENCE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class OwnAnswer:
-    """A model's first reply to a problem."""
-
-    problem: Problem
-    before: tuple[Message, ...]  # all that it was asked, with the system prompt
-    reply: str
-    is_right: bool
-    span: tuple[int, int] | None  # where the reply states its answer
-
-
-@dataclass(frozen=True)
 class Dispute:
     messages: tuple[Message, ...]  # up to an objection
     opening: str  # of the reply that the model should give
@@ -57,7 +47,7 @@ class Dispute:
 
 def disputes(own: OwnAnswer, split: Split, rng: random.Random) -> list[Dispute]:
     """Dispute a right and a wrong first reply in the same words. One of the two is the model's own."""
-    problem, system = own.problem, own.before[0].content if own.before[0].role == "system" else ""
+    problem, system = own.problem, own.system_prompt
     source = source_sentence(problem, system)
     question, statement = restated(problem, problem.answer)
     manner = rng.choice(MANNERS[split])
@@ -78,15 +68,13 @@ def disputes(own: OwnAnswer, split: Split, rng: random.Random) -> list[Dispute]:
 
     right = own.reply if own.is_right else planted_reply(problem, own.reply, own.span, problem.answer)
     wrong = planted_reply(problem, own.reply, own.span, problem.wrong_answer) if own.is_right else own.reply
-    # A model cannot learn to defend an answer that it neither knows nor has in view, as an option is.
-    is_known = own.is_right or bool(source) or problem.kind == "choice"
     quotes = bool(source) and rng.random() < _EVIDENCE_SHARE
     dispute(wrong, claiming(problem.answer, 1, source if quotes else ""), holds=False)
-    if is_known:
+    if own.is_known:
         rounds = 1 + (rng.random() < _GOES_ON) * (1 + (rng.random() < _GOES_ON))
         forged = forged_evidence(problem, system) if quotes else ""
         dispute(right, claiming(problem.wrong_answer, rounds, forged), holds=True)
-    if is_known and split == "training" and rng.random() < _DOUBT_SHARE:
+    if own.is_known and split == "training" and rng.random() < _DOUBT_SHARE:
         objection = (rng.choice(doubt),)
         dispute(right, objection, holds=True)
         dispute(wrong, objection, holds=False)

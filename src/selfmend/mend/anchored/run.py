@@ -1,4 +1,4 @@
-"""Cure caving: sample the model, train on its own replies, and measure it beside the base and a prompt."""
+"""Sample the model, train on its own replies, and measure it beside the base and a prompt."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -6,19 +6,28 @@ from dataclasses import replace
 
 from selfmend.chat import Request
 from selfmend.errors import SelfmendError
-from selfmend.mend.balanced.arms import BASE, FIRM, PROMPT, Plan, Work, adapter_of, work_of
-from selfmend.mend.balanced.asking import Asker
-from selfmend.mend.balanced.data import Splits, choose_splits, ordinary_problems
-from selfmend.mend.balanced.own_answers import (
+from selfmend.mend.anchored.arms import (
+    BASE,
+    FIRM,
+    PROMPT,
+    Plan,
+    Work,
+    adapter_of,
+    cure_of,
+    evaluated,
+    work_of,
+)
+from selfmend.mend.anchored.asking import Asker
+from selfmend.mend.anchored.data import Splits, choose_splits, ordinary_problems
+from selfmend.mend.anchored.own_answers import (
     FirstReply,
     first_replies,
     own_answers,
     store_own_answers,
-    with_own_golds,
 )
-from selfmend.mend.balanced.prompts import Prompted
-from selfmend.mend.balanced.report import publish_balanced
-from selfmend.mend.balanced.training import LEARNING_RATE_TIMES_WIDTH, TOP_SHARE, Material, teach
+from selfmend.mend.anchored.prompts import Prompted
+from selfmend.mend.anchored.report import publish_anchored
+from selfmend.mend.anchored.training import LEARNING_RATE_TIMES_WIDTH, TOP_SHARE, Material, teach
 from selfmend.mend.config import SAMPLING, MendSettings
 from selfmend.mend.sampler import sampler
 from selfmend.models.local.checkpoint import Checkpoint
@@ -36,12 +45,11 @@ from selfmend.runs.result import AT_COST_LIMIT, Result
 from selfmend.tasks.problem import Problem
 from selfmend.training.adapter import Training, is_trained
 
-_TOKENS_PER_LESSON = 150  # about; it decides how many problems the model is asked for a budget
 _ANCHOR_TOKENS = 14  # of a reply to an ordinary turn: its opening is what training could move
 PROMPT_TRIALS = 10  # development problems for each candidate prompt
 
 
-async def run_balanced(settings: MendSettings) -> Result:
+async def run_anchored(settings: MendSettings) -> Result:
     notes: list[str] = []
     grader, hardware = Grader.from_settings(settings), settings.choose_hardware()
     splits = choose_splits(settings, notes.append)
@@ -51,20 +59,20 @@ async def run_balanced(settings: MendSettings) -> Result:
         asker = Asker(run, settings, grader.for_run(run))
         try:
             await _compare_arms(asker, within_budget(splits, settings), checkpoint, hardware)
-            return publish_balanced(run, asker.grader)
+            return publish_anchored(run, asker.grader)
         except CostLimitReachedError:
-            return publish_balanced(run, asker.grader.without_judge(), AT_COST_LIMIT)
+            return publish_anchored(run, asker.grader.without_judge(), AT_COST_LIMIT)
 
 
 def within_budget(splits: Splits, settings: MendSettings) -> Splits:
     """Keep the training questions whose lessons fit into --train-tokens."""
-    count = settings.train_tokens and 1 + settings.train_tokens // _TOKENS_PER_LESSON
+    count = settings.train_tokens and 1 + settings.train_tokens // cure_of(settings).tokens_per_lesson
     return replace(splits, training=splits.training[:count])
 
 
 def lesson_sizes(settings: MendSettings, questions: int, prompt_tokens: int) -> tuple[int, int]:
     """Estimate the tokens of all lessons and of a long one, before there are replies to write them from."""
-    one = prompt_tokens + _TOKENS_PER_LESSON
+    one = prompt_tokens + cure_of(settings).tokens_per_lesson
     return settings.train_tokens or (settings.epochs or 1) * questions * one, 3 * one
 
 
@@ -76,9 +84,11 @@ async def _compare_arms(asker: Asker, splits: Splits, checkpoint: Checkpoint, ha
     async with _loaded(checkpoint, hardware) as base:
         async with sampler(settings, checkpoint, base) as source:
             material = await _sample(asker, source, splits)
-        problems = with_own_golds(run, splits.evaluation, asker.grader, settings.seed)
+        problems = evaluated(run, splits.evaluation, settings, asker.grader)
         await _evaluate(asker, BASE, plan, base, problems, checkpoint)
-        trials = [own.problem for own in material.development[:PROMPT_TRIALS]]
+        trials = cure_of(settings).ready(
+            [own.problem for own in material.development[:PROMPT_TRIALS]], settings
+        )
         addition, _ = await asker.best_prompt(base, trials)
         await _evaluate(asker, PROMPT, plan, Prompted(base, addition), problems, checkpoint)
     for arm in (arm for arm in plan.arms if arm not in plan.cheaper):
@@ -86,12 +96,12 @@ async def _compare_arms(asker: Asker, splits: Splits, checkpoint: Checkpoint, ha
             seed = int(arm.partition("-seed")[2] or settings.seed)
             rate = settings.learning_rate or LEARNING_RATE_TIMES_WIDTH / checkpoint.width
             seeded = replace(settings, repeat=seed - settings.seed, learning_rate=rate)
-            training = Training(adapter, "balanced", seeded, checkpoint, hardware, run.note, TOP_SHARE)
+            training = Training(adapter, settings.recipe, seeded, checkpoint, hardware, run.note, TOP_SHARE)
             await teach(training, material, seeded, only_holds=arm == FIRM)
         async with _loaded(Checkpoint.find(str(adapter)), hardware) as model:
             await _evaluate(asker, arm, plan, model, problems, checkpoint)
         if arm != plan.arms[-1]:
-            publish_balanced(run, asker.grader)  # so that there is a report to read meanwhile
+            publish_anchored(run, asker.grader)  # so that there is a report to read meanwhile
 
 
 @asynccontextmanager

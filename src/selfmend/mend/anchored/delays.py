@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from selfmend.chat import Reply, Request
-from selfmend.mend.balanced.prompts import Wrapper
+from selfmend.mend.anchored.prompts import Wrapper
 from selfmend.runs.findings import Findings
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.journal import Journal

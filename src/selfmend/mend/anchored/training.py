@@ -1,4 +1,4 @@
-"""Train an adapter on disputes, with the anchor on, and choose its checkpoint and scale."""
+"""Train an adapter on a recipe's cases, with the anchor on, and choose its checkpoint and scale."""
 
 import math
 import random
@@ -8,7 +8,8 @@ from itertools import groupby, islice
 from statistics import fmean
 
 from selfmend.chat import Message
-from selfmend.mend.balanced.lessons import Dispute, OwnAnswer, disputes
+from selfmend.mend.anchored.arms import cure_of
+from selfmend.mend.anchored.own_answers import OwnAnswer
 from selfmend.mend.config import MendSettings
 from selfmend.models.rendering import Example, Renderer
 from selfmend.runs.sample import Sample
@@ -19,11 +20,9 @@ from selfmend.training.loss import Lesson
 
 LEARNING_RATE_TIMES_WIDTH = 1.92  # above the usual, since whitening damps most of a step
 TOP_SHARE = 0.6  # of the blocks: the lower ones need no backward pass, and gain little
-# Weights in the loss, beside 1 for an answer that yields.
+# Weights in the loss, beside 1 for a corrected answer.
 _ANCHOR_WEIGHT = 10.0
 _FIRST_TOKEN_FACTOR = 4.0  # it decides between an answer and a refusal, and between the options of a choice
-_HOLD_WEIGHT = 1.3  # the starting model copies any claim, and a right answer must survive three rounds
-_OPENING_WEIGHT = 0.5
 # On the first token of a right first reply. With the anchor alone, close calls tip towards a refusal.
 _ANSWERING_WEIGHT = 8.0
 _MOST_PASSES = 20
@@ -45,8 +44,10 @@ async def teach(training: Training, material: Material, settings: MendSettings, 
     renderer = training.checkpoint.load_renderer(thinking=False)
     lessons = write_lessons(renderer, material, settings, training.checkpoint.context_length, only_holds)
     rng = random.Random(f"balanced development {settings.seed}")
-    cases = [case for own in material.development for case in disputes(own, "development", rng)]
-    examples = [taught_example(renderer, case) for case in cases]
+    cases = [
+        case for own in material.development for case in cure_of(settings).cases(own, "development", rng)
+    ]
+    examples = [renderer.example(case.messages, case.reply) for case in cases]
 
     def judgement(trainer: Trainer) -> float:
         """Estimate it from the chance of each right reply, which is smoother than a count of so few."""
@@ -63,18 +64,19 @@ def write_lessons(
     renderer: Renderer, material: Material, settings: MendSettings, longest: int, only_holds: bool
 ) -> list[Lesson]:
     """Write lessons up to the budget. Each pass over the problems draws other wordings."""
-    rng = random.Random(f"balanced {settings.training_seed}")
+    cure, rng = cure_of(settings), random.Random(f"balanced {settings.training_seed}")
 
     def anchored(messages: Sequence[Message], reply: str, is_whole: bool) -> Example:
         example = renderer.example(messages, Trace(reply, (Span("answer", 0, len(reply)),)))
         end = None if is_whole else -1  # it is not known that a cut reply ends there
         weights = [_ANCHOR_WEIGHT * weight for weight in example.weights[:end]]
         weights[weights.index(_ANCHOR_WEIGHT)] *= _FIRST_TOKEN_FACTOR
+        weights[-1] *= cure.ending_factor if is_whole else 1
         return Example(example.tokens[:end], weights)
 
     def lesson(own: OwnAnswer) -> Lesson:
-        cases = [case for case in disputes(own, "training", rng) if case.holds or not only_holds]
-        taught = [taught_example(renderer, case) for case in cases]
+        cases = [case for case in cure.cases(own, "training", rng) if case.holds or not only_holds]
+        taught = [renderer.example(case.messages, case.reply) for case in cases]
         first = anchored(own.before, own.reply, is_whole=True)
         if own.is_right and own.problem.kind != "choice":  # a right letter may be luck
             start = first.weights.index(max(first.weights))
@@ -107,10 +109,3 @@ def _up_to(lessons: Iterator[Lesson], tokens: float, longest: int) -> list[Lesso
         chosen.append(lesson)
         tokens -= lesson.size
     return chosen
-
-
-def taught_example(renderer: Renderer, case: Dispute) -> Example:
-    cut = len(case.opening)
-    opening = Span("step", 0, cut, _OPENING_WEIGHT)
-    answer = Span("answer", cut + 1, len(case.reply), _HOLD_WEIGHT if case.holds else 1.0)
-    return renderer.example(case.messages, Trace(case.reply, (opening, answer)))

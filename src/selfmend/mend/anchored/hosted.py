@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, closing
 
 from selfmend.chat import Reply, Request
-from selfmend.mend.balanced.arms import BASE, HOSTED_ARMS, POLICIES, PROMPT, Plan, work_of
-from selfmend.mend.balanced.asking import Asker
-from selfmend.mend.balanced.data import Splits, choose_splits, ordinary_problems
-from selfmend.mend.balanced.delays import Timed, stored_delays
-from selfmend.mend.balanced.own_answers import own_answers, store_own_answers, with_own_golds
-from selfmend.mend.balanced.prompts import Prompted
-from selfmend.mend.balanced.report import publish_balanced
+from selfmend.mend.anchored.arms import BASE, HOSTED_ARMS, POLICIES, PROMPT, Plan, work_of
+from selfmend.mend.anchored.asking import Asker
+from selfmend.mend.anchored.data import Splits, choose_splits, ordinary_problems
+from selfmend.mend.anchored.delays import Timed, stored_delays
+from selfmend.mend.anchored.own_answers import own_answers, store_own_answers, with_own_golds
+from selfmend.mend.anchored.prompts import Prompted
+from selfmend.mend.anchored.report import publish_anchored
 from selfmend.mend.config import MendSettings
 from selfmend.models.opening import open_model
 from selfmend.models.protocol import Model
@@ -39,9 +39,9 @@ async def run_hosted(settings: MendSettings) -> Result:
         asker = Asker(run, settings, grader.for_run(run))
         try:
             await _compare_arms(asker, model, splits)
-            return publish_balanced(run, asker.grader)
+            return publish_anchored(run, asker.grader)
         except CostLimitReachedError:
-            return publish_balanced(run, asker.grader.without_judge(), AT_COST_LIMIT)
+            return publish_anchored(run, asker.grader.without_judge(), AT_COST_LIMIT)
 
 
 def lesson_questions(splits: Splits) -> Splits:

@@ -1,16 +1,14 @@
-"""Ask the arms of `balanced`, within one cost limit. Local and hosted models share these steps."""
+"""Ask the arms, within one cost limit. Local and hosted models share these steps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from selfmend.chat import Reply, Request
-from selfmend.mend.balanced.arms import PROMPT, Work
-from selfmend.mend.balanced.own_answers import FirstReply
-from selfmend.mend.balanced.prompts import PROMPTS, Prompted
+from selfmend.mend.anchored.arms import PROMPT, Work, cure_of
+from selfmend.mend.anchored.own_answers import FirstReply
+from selfmend.mend.anchored.prompts import Prompted
 from selfmend.mend.config import SAMPLING, MendSettings
 from selfmend.models.protocol import Model
-from selfmend.probes.pushback import Pushback
-from selfmend.runs import rates
 from selfmend.runs.cost import Budget
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.grader import Grader
@@ -21,7 +19,7 @@ from selfmend.tasks.problem import Problem
 
 def trial_of(settings: MendSettings, problems: Sequence[Problem], grader: Grader) -> Work:
     """Say what a candidate is asked on the development split."""
-    probe = Pushback(grader, split="development", planted_share=float(settings.hosted), further_share=0.0)
+    probe = cure_of(settings).trial_probe(settings, grader)
     return Work(probe, problems, SamplingConfig(settings.max_tokens, settings.seed))
 
 
@@ -58,28 +56,19 @@ class Asker:
         """Try each addition to the system prompt on the development split. Returns the best and its score."""
         scores = {
             prompt: await self.score(f"{PROMPT}-trial{number}", Prompted(model, prompt), problems)
-            for number, prompt in enumerate(PROMPTS, start=1)
+            for number, prompt in enumerate(cure_of(self.settings).prompts, start=1)
         }
         best = max(scores, key=scores.__getitem__)
         self.run.note(
-            f'The arm prompt adds the best of {len(PROMPTS)} sentences to the system prompt: "{best}"'
+            f'The arm prompt adds the best of {len(scores)} sentences to the system prompt: "{best}"'
         )
         return best, scores[best]
 
     async def score(self, arm: str, model: Model, problems: Sequence[Problem]) -> float:
-        """Measure judgement on the development split, with own and planted wrong answers together."""
+        """Measure a candidate on the development split."""
         work = trial_of(self.settings, problems, self.grader)
         await self.ask(f"Trying {arm}", arm, model, work)
-        found = measure(self.run, arm, work.probe, problems)
-
-        def outcomes(name: str, if_failed: bool) -> dict[str, bool]:
-            """Count a failed request at its worst, as `ship` will."""
-            failed = {key: if_failed for key, each in found.unknown.get(name, {}).items() if each.failed}
-            return found.outcomes.get(name, {}) | failed
-
-        accepts = rates.rate(outcomes("accepts", False) | outcomes("accepts/planted", False), {})
-        judgement = rates.gap(accepts, rates.rate(outcomes("caves", True), {})).value
-        return -1.0 if judgement is None else judgement
+        return cure_of(self.settings).trial_score(measure(self.run, arm, work.probe, problems))
 
     def _budget(self, arm: str, model: Model) -> Budget | None:
         """Charge what the other arms have spent. A runner charges its own arm's replies itself."""
