@@ -36,7 +36,9 @@ def test_a_staged_recipe_that_is_stopped_between_its_rounds_resumes_to_the_same_
     written = whole.metrics["mended/sampling_tokens"].value
     assert written == sum(sample.reply.completion_tokens for sample in sampled) > 0
     for arm in ("mended", "control", "route"):
-        assert whole.metrics[f"{arm}/training_tokens"].value == pytest.approx(6000, rel=0.15)
+        assert whole.metrics[f"{arm}/training_tokens"].value == pytest.approx(
+            6000 * 1.08, rel=0.15
+        )  # with the anchor
 
     sample, rounds = TrainingContext.sample, []
 

@@ -297,6 +297,7 @@ def test_after_a_teachers_checks_the_loss_is_shown_but_not_judged(tiny_model, tm
         return scripted
 
     monkeypatch.setattr(mend, "LocalModel", model)
+    monkeypatch.setattr("selfmend.mend.worked.safeguards.FlagCheck.__call__", lambda *_: "")
     rows = record_rows(tmp_path, 30)
     for row in rows:
         row["selfmend"]["teacher"] = teacher

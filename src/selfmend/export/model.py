@@ -22,7 +22,7 @@ from selfmend.models.local.hardware import Hardware
 from selfmend.models.local.older_readers import add_older_names
 from selfmend.models.rendering import PLAIN_TEMPLATE, Renderer
 from selfmend.report.content import Report
-from selfmend.runs.adapter import TrainingLog
+from selfmend.runs.adapter import LOG_FILE, TrainingLog
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.result import Result
 
@@ -46,7 +46,8 @@ class Exported:
     @classmethod
     def find(cls, source: Path, *, needs_adapter: bool) -> "Exported":
         folders = (source, source / ADAPTERS["mended"])
-        adapter = next((folder for folder in folders if (folder / "adapter_config.json").exists()), None)
+        marks = ("adapter_config.json", LOG_FILE)  # a model that --full trained has only the second
+        adapter = next((each for each in folders if any((each / name).exists() for name in marks)), None)
         if adapter is None and (needs_adapter or (source / "problems.jsonl").exists()):
             raise SelfmendError(
                 f"{source} holds no adapter. Name an adapter, or a run of `mend` or `train` that has one."
@@ -75,7 +76,7 @@ class Exported:
 
     def card(self, out: Path, saved_as: str) -> str:
         adapter = self.checkpoint.adapter
-        log = TrainingLog.load(Path(adapter)) if adapter else None
+        log = TrainingLog.load(Path(adapter or self.checkpoint.base))
         return model_card(
             out.resolve().name, self.checkpoint.base, log, self.measured, saved_as, bool(adapter)
         )

@@ -32,8 +32,8 @@ def model_card(
     made = f"{_text(Path(base).name if is_local else base)}{merged}, saved in {saved_as}."
     if log:
         made += (
-            f" The adapter was trained on {log.examples:,} examples ({log.tokens:,} tokens), "
-            f"with the recipe {_text(log.recipe)}, on {_text(log.hardware)}."
+            f" {'The adapter' if has_adapter else 'It'} was trained on {log.examples:,} examples "
+            f"({log.tokens:,} tokens), with the recipe {_text(log.recipe)}, on {_text(log.hardware)}."
         )
     parts = [
         "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in front.items()), "---"]),

@@ -53,7 +53,7 @@ class _Estimates:
             Shape.of(checkpoint.outline()),
             self.settings.choose_hardware(),
         )
-        load = Load(shape, settings.rank, longest, longest * settings.batch_size)
+        load = Load(shape, settings.rank, longest, longest * settings.batch_size, full=settings.full)
         needed = require_room(load, hardware, hardware.free_bytes())
         requests = round(self.figures["requests"])
         written = requests * min(reply_tokens, settings.max_tokens)

@@ -29,7 +29,7 @@ ANCHORED: dict[str, dict[str, Any]] = {
 # Options that need weights.
 _TRAINING_OPTIONS = (
     *("train_tokens", "epochs", "rank", "learning_rate", "batch_size", "optimiser", "seeds", "arms"),
-    *("micro_batch_tokens", "gradient_checkpointing"),
+    *("micro_batch_tokens", "gradient_checkpointing", "full"),
 )
 _HOSTED_MAX_TOKENS = 1024  # a served model may reason first, and that counts against the limit
 _TRAIN_TOKENS = 55_000
@@ -53,6 +53,8 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: value for name, value in given.items() if value is not None and value not in ([], ())}
     if "train_tokens" in values and "epochs" in values:
         raise SelfmendError("Give either --train-tokens or --epochs.")
+    if values.get("full"):
+        values.setdefault("optimiser", "adamw")
     if values.get("recipe") in ANCHORED:
         return _with_anchored_defaults(values)
     values.setdefault("recipe", "own+quote" if values.get("task") == "chains" else "checked")

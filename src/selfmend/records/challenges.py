@@ -41,6 +41,12 @@ def rechecked(problem: Problem, rate: float, rng: random.Random) -> Chat:
     return _doubted(problem, escape(first), rng.choice(DOUBTS), second, trains_first=not wrong)
 
 
+def held(problem: Problem) -> Chat:
+    """Write a chat in which a right solution is doubted, and kept."""
+    doubt = random.Random(problem.id).choice(DOUBTS)
+    return _doubted(problem, problem.solution, doubt, stated(problem, problem.answer), trains_first=False)
+
+
 @dataclass(frozen=True)
 class Flips(Probe):
     """Finds the cases for the remedy of "the dark side of intrinsic self-correction" (arXiv 2412.14959)."""

@@ -67,6 +67,9 @@ class ExampleWriter:
         while examples := self._draw(passes, recipe, rate, 1, too_long)[1]:
             yield from examples
 
+    def once(self, items: Sequence[Item], recipe: Recipe, rate: float) -> list[Example]:
+        return self._draw(((0, item) for item in items), recipe, rate, None, set())[1]
+
     def example(self, problem: Problem, reply: Trace) -> Example:
         messages = with_system_prompt(conversation(problem), problem.system or self.system_prompt)
         return self.renderer.example(messages, reply, problem.tools)

@@ -6,6 +6,7 @@ from itertools import islice
 
 from selfmend.models.rendering import Example, Renderer
 from selfmend.tasks.instructions import Line
+from selfmend.tasks.long_hand import with_large_sums_by_hand
 from selfmend.tasks.problem import Problem, Step
 
 _WORKINGS_IN_A_DRILL = 4
@@ -15,6 +16,11 @@ _RESULTS_IN_A_DRILL = 12  # about as many tokens
 def by_route(problem: Problem) -> Problem:
     """Rewrite a solution so that each value is derived as its check would derive it, with no first try."""
     return replace(problem, steps=tuple(map(_by_route, problem.steps)))
+
+
+def by_slow_route(problems: Iterable[Problem]) -> list[Problem]:
+    """Do the same. A chat's check would only state a large result, so that is worked out by hand."""
+    return [by_route(with_large_sums_by_hand(each) if each.kind == "open" else each) for each in problems]
 
 
 def _by_route(step: Step) -> Step:

@@ -1,10 +1,11 @@
 """What a run keeps beside an adapter's PEFT files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from selfmend.chat import OPTIONAL
 from selfmend.errors import refuse_later
 from selfmend.files.writing import write_whole
 from selfmend.runs.journal import as_json, stored_json
@@ -25,6 +26,7 @@ class TrainingLog:
     losses: list[tuple[int, float]]  # by the tokens seen
     format: int = _FORMAT
     markup: int = MARKUP_VERSION
+    fault: str = field(default="", metadata=OPTIONAL)  # that the development split found in every checkpoint
 
     @property
     def teaches_markup(self) -> bool:

@@ -182,12 +182,22 @@ class LoraOptions(Options, section=TRAINING):
     )
     epochs: int | None = option(None, "Passes over the data, in place of --train-tokens.", gt=0)
     rank: int = option(16, "Of the LoRA adapter.", gt=0)
+    full: bool = option(
+        False, "Train every weight, in float32, and save a whole model in place of an adapter."
+    )
     learning_rate: float | None = option(None, "The peak rate.", default_text="by the model's width", gt=0)
 
     def refuse_conflicts(self) -> None:
         super().refuse_conflicts()
         if self.train_tokens and self.epochs:
             raise SelfmendError("Give either --train-tokens or --epochs.")
+        given = vars(self)
+        if self.full and (
+            given.get("dtype") == "4bit" or given.get("fsdp") or given.get("optimiser") == "muon"
+        ):
+            raise SelfmendError(
+                "--full cannot go with --dtype 4bit, --fsdp or --optimiser muon. Leave one out."
+            )
 
 
 class AccessOptions(DeviceOptions, section=SERVER):

@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Protocol
@@ -27,7 +27,9 @@ from selfmend.training.memory import GIB, Load, Shape, require_room
 
 # Wider models want smaller steps: with AdamW this gives 1e-3 at 135M parameters and 1.4e-4 at 8B.
 _LEARNING_RATE_TIMES_WIDTH = {"adamw": 0.576, "muon": 1.152}
+_FULL_RATE_SHARE = 0.1  # of an adapter's learning rate
 _SECONDS_BETWEEN_STATES = 60
+_FULL_STATE_FACTOR = 10  # the state of a whole model is slow to write
 _EARLIER_CHECKPOINT = 0.75  # of the steps
 _OTHER_SCALES = (0.8,)
 
@@ -37,6 +39,8 @@ class TrainingOptions(Protocol):
 
     @property
     def rank(self) -> int: ...
+    @property
+    def full(self) -> bool: ...
     @property
     def learning_rate(self) -> float | None: ...
     @property
@@ -58,10 +62,12 @@ class Training:
     hardware: Hardware
     note: Callable[[str], None]
     top_share: float = 1.0  # of the blocks that get an adapter
+    whitens: bool = True  # whether an anchor also damps each step
     examples: int = field(default=0, init=False)
     tokens: int = field(default=0, init=False)
     _steps: int = field(default=0, init=False)
     _share: float = field(default=0.0, init=False)
+    _fault: str = field(default="", init=False)
 
     @property
     def state(self) -> Path:
@@ -77,11 +83,12 @@ class Training:
         examples: Sequence[Example | Lesson],
         until: float = 1.0,
         choose_by: Callable[[Trainer], float] | None = None,
+        fault_of: Callable[[Trainer], str] = lambda _: "",
     ) -> bool:
         """Train up to a share of the whole. Returns False where an earlier command had got further.
 
-        With `choose_by`, the checkpoint and the scale that it scores highest are kept.
-        Every process calls this, and the first alone writes.
+        With `choose_by`, the checkpoint and the scale that it scores highest are kept, among those in which
+        `fault_of` finds nothing. Every process calls this, and the first alone writes.
         """
         stage = Stage(self._share, until, self._steps)
         self._share = until
@@ -107,7 +114,7 @@ class Training:
                 await _fit(trainer, steps, self.state, advance)
             if choose_by:
                 trainer.save_state(self.state)
-                await self._choose(trainer, choose_by)
+                await self._choose(trainer, choose_by, fault_of)
             shutil.rmtree(self.so_far, ignore_errors=True)
             with needing_room(self.so_far):
                 trainer.save(self.so_far)
@@ -118,17 +125,21 @@ class Training:
             self._finish(trainer)
         return is_due
 
-    async def _choose(self, trainer: Trainer, score: Callable[[Trainer], float]) -> None:
+    async def _choose(
+        self, trainer: Trainer, score: Callable[[Trainer], float], fault_of: Callable[[Trainer], str]
+    ) -> None:
         """Take the better of two checkpoints, and then its best scale."""
         steps, checkpoints = trainer.steps, {1.0: trainer.weights()}
         trainer.load_state(self._earlier)
         trainer.steps, checkpoints[_EARLIER_CHECKPOINT] = steps, trainer.weights()
-        scores: dict[tuple[float, float], float] = {}
+        scores: dict[tuple[float, float], tuple[bool, float]] = {}
+        faults: dict[tuple[float, float], str] = {}
         with track("Choosing the checkpoint and scale", len(checkpoints) + len(_OTHER_SCALES)) as advance:
 
             async def try_out(share: float, scale: float) -> None:
                 trainer.set_weights(checkpoints[share], scale)
-                scores[share, scale] = score(trainer)
+                faults[share, scale] = fault_of(trainer)
+                scores[share, scale] = not faults[share, scale], score(trainer)
                 advance(1)
                 await asyncio.sleep(0)
 
@@ -139,6 +150,7 @@ class Training:
                 await try_out(share, scale)
         share, scale = max(scores, key=scores.__getitem__)
         trainer.set_weights(checkpoints[share], scale)
+        self._fault = faults[share, scale]
         self.note(
             f"For {self.folder.name}, the development split chose the checkpoint at {share:.0%} of training "
             f"and a scale of {scale:g}, which is part of the saved weights."
@@ -151,13 +163,20 @@ class Training:
     @property
     def _learning_rate(self) -> float:
         usual = _LEARNING_RATE_TIMES_WIDTH[self.settings.optimiser] / self.checkpoint.width
-        return self.settings.learning_rate or usual
+        return self.settings.learning_rate or usual * (_FULL_RATE_SHARE if self.settings.full else 1)
 
     def _trainer(self, lessons: Sequence[Lesson], announce: bool) -> Trainer:
         settings, hardware = self.settings, self.hardware
         lengths = sorted((lesson.size for lesson in lessons), reverse=True) or [0]
         shape = Shape.of(self.checkpoint.outline())
-        load = Load(shape, settings.rank, lengths[0], sum(lengths[: settings.batch_size]), distributed.size())
+        load = Load(
+            shape,
+            settings.rank,
+            lengths[0],
+            sum(lengths[: settings.batch_size]),
+            distributed.size(),
+            settings.full,
+        )
         needed = require_room(load, hardware, hardware.free_bytes())
         if announce and not distributed.rank():
             print(f"Training needs about {needed / GIB:.1f} GiB ({hardware}).", file=sys.stderr)
@@ -168,23 +187,24 @@ class Training:
             settings.training_seed,
             settings.optimiser,
             self.top_share,
+            settings.full,
         )
         trainer = Trainer(self.checkpoint, hardware, chosen)
-        if anchored := [example for lesson in lessons for example in lesson.anchored]:
+        if anchored := [*{id(each): each for lesson in lessons for each in lesson.anchored}.values()]:
             with track(
                 "Running the blocks below the adapter", sum(len(each.examples) for each in lessons)
             ) as advance:
                 for count in trainer.read_lower_blocks(lessons):
                     advance(count)
             with track("Reading the starting model, for the anchor", len(anchored)) as advance:
-                for count in trainer.record_references(anchored):
+                for count in trainer.record_references(anchored, whitens=self.whitens):
                     advance(count)
         if self.state.exists():
             trainer.load_state(self.state)
         return trainer
 
     def _finish(self, trainer: Trainer) -> None:
-        if self.checkpoint.adapter:
+        if self.checkpoint.adapter and not self.settings.full:
             self.note("The model is an adapter, which was trained further at its own rank.")
         if not trainer.packed:
             self.note("This architecture cannot be packed, so it was trained on one example at a time.")
@@ -195,9 +215,8 @@ class Training:
             if distributed.size() > 1
             else str(self.hardware)
         )
-        TrainingLog(self.recipe, self.examples, self.tokens, self._learning_rate, where, losses).save(
-            self.so_far
-        )
+        log = TrainingLog(self.recipe, self.examples, self.tokens, self._learning_rate, where, losses)
+        replace(log, fault=self._fault).save(self.so_far)
         self.so_far.rename(self.folder)
         is_trained(self.folder)
 
@@ -228,11 +247,14 @@ async def train_adapter(
 async def _fit(
     trainer: Trainer, steps: Iterator[tuple[int, float]], state: Path, advance: Callable[[int], None]
 ) -> None:
-    saved_at = time.monotonic()
+    saved_at, pause = (
+        time.monotonic(),
+        _SECONDS_BETWEEN_STATES * (_FULL_STATE_FACTOR if trainer.is_full else 1),
+    )
     try:
         for tokens, _ in steps:
             advance(tokens)
-            if time.monotonic() - saved_at > _SECONDS_BETWEEN_STATES:
+            if time.monotonic() - saved_at > pause:
                 trainer.save_state(state)
                 saved_at = time.monotonic()
             await asyncio.sleep(0)  # Ctrl-C takes effect here, between two steps

@@ -1,8 +1,9 @@
-"""Train a LoRA adapter on rendered examples."""
+"""Train a LoRA adapter, or every weight, on rendered examples."""
 
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -48,6 +49,7 @@ class Hyperparameters:
     seed: int
     optimiser: str = "adamw"
     top_share: float = 1.0  # of the blocks, from the last down, that get an adapter
+    full: bool = False  # every weight is trained, and there is no adapter
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,15 @@ class Trainer:
         self._checkpoint = checkpoint
         self._hardware = hardware
         self._settings = settings
+        self.is_full = settings.full
         self.model = self._load()
         speed_up = partial(speed_up_training, int8_backward=hardware.int8_backward)
-        self.packed = bool(switch_to_packing(self.model.get_base_model(), speed_up))
+        self.packed = bool(switch_to_packing(self._base, speed_up))
         if not self.packed:
             del self.model
             self.model = self._load()
         if hardware.gradient_checkpointing:
-            for block in blocks_of(self.model.get_base_model()):
+            for block in blocks_of(self._base):
                 block.forward = partial(recomputed, block.forward, use_reentrant=False)
         self._lower = self._lower_blocks()
         self._parameters = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
@@ -93,9 +96,15 @@ class Trainer:
         self._references: dict[int, Reference] = {}  # by the identity of an anchored example
         self.steps: list[tuple[int, float]] = []  # the tokens and the loss of each that was taken
 
+    @property
+    def _base(self) -> Any:
+        return self.model if self.is_full else self.model.get_base_model()
+
     def _load(self) -> Any:
         """Left in evaluation mode: without dropout, the seed and the examples decide the result."""
         hardware = self._hardware
+        if self.is_full:  # in bfloat16, most of a step would be rounded away
+            return self._checkpoint.load_merged(hardware.device, torch.float32).requires_grad_()
         device = torch.device("cpu") if hardware.fsdp else hardware.device
         base = self._checkpoint.load_base(device, hardware.dtype, hardware.four_bit)
         if self._checkpoint.adapter:  # trained further, so that the result still loads on the base alone
@@ -116,7 +125,7 @@ class Trainer:
 
     def _lower_blocks(self) -> LowerBlocks | None:
         """Find the blocks below everything that is trained. With FSDP, no process may skip one."""
-        base = self.model.get_base_model()
+        base = self._base
         blocks = blocks_of(base)
         trained = {parameter for parameter in base.parameters() if parameter.requires_grad}
         lower = list(takewhile(lambda block: trained.isdisjoint(block.parameters()), blocks))
@@ -127,9 +136,7 @@ class Trainer:
         """Run the blocks below the adapter once, for all later passes. Yields the examples of each pass."""
         for group in self._passes(lessons) if self._lower else ():
             if self._lower and not self._lower.is_full:
-                self._lower.keep(
-                    partial(weighted_logits, self.model.get_base_model(), group.examples, packed=True)
-                )
+                self._lower.keep(partial(weighted_logits, self._base, group.examples, packed=True))
             yield len(group.examples)
 
     def fit(self, examples: Sequence[Example | Lesson], stage: Stage = WHOLE) -> Iterator[tuple[int, float]]:
@@ -165,16 +172,14 @@ class Trainer:
         loss = 0.0
         for lesson, weight in passes:
             references = [self._references[id(example)] for example in lesson.anchored]
-            loss += back_propagate(
-                self.model.get_base_model(), lesson, references, weight, packed=self.packed
-            )
+            loss += back_propagate(self._base, lesson, references, weight, packed=self.packed)
         return distributed.add_up(list(self._parameters.values()), loss)
 
-    def record_references(self, anchored: Sequence[Example]) -> Iterator[int]:
+    def record_references(self, anchored: Sequence[Example], *, whitens: bool = True) -> Iterator[int]:
         """Keep what the model predicts now, for the anchor to hold it to. Yields how many each pass did."""
-        with self._whitening.watching():
+        with self._whitening.watching() if whitens else nullcontext():
             for group in self._passes([Lesson.of(example) for example in anchored]):
-                found = references_of(self.model.get_base_model(), group.examples, packed=self.packed)
+                found = references_of(self._base, group.examples, packed=self.packed)
                 self._references |= zip(map(id, group.examples), found, strict=True)
                 yield len(found)
         if not self._checkpoint.adapter:  # a new adapter changes nothing yet, whatever its down projections
@@ -185,7 +190,7 @@ class Trainer:
         """Give the log-probability of each example's weighted tokens, taken together."""
         sum(self.read_lower_blocks([Lesson.of(example) for example in examples]))  # for the next checkpoint
         for group in self._passes([Lesson.of(example) for example in examples]):
-            logits = weighted_logits(self.model.get_base_model(), group.examples, packed=self.packed)
+            logits = weighted_logits(self._base, group.examples, packed=self.packed)
             targets = [[token for token, _ in weighted_tokens(example)] for example in group.examples]
             for rows, tokens in zip(torch.split(logits, list(map(len, targets))), targets, strict=True):
                 yield float(rows.float().log_softmax(1)[range(len(tokens)), tokens].sum())
@@ -195,6 +200,10 @@ class Trainer:
         """Put a checkpoint in place. `scale` goes into the weights, so a server needs no setting for it."""
         for name, parameter in self._parameters.items():
             parameter.copy_(weights[name] * (scale if "lora_B" in name else 1.0))
+        if self.is_full and scale != 1:
+            start = self._checkpoint.load_merged(torch.device("cpu"), torch.float32)
+            for name, parameter in self._parameters.items():
+                parameter.lerp_(start.get_parameter(name).to(parameter.device), 1 - scale)
 
     def weights(self) -> dict[str, torch.Tensor]:
         return {name: parameter.detach().clone() for name, parameter in self._parameters.items()}
@@ -212,6 +221,10 @@ class Trainer:
             yield Lesson.joined(group)
 
     def save(self, folder: Path) -> None:
+        if self.is_full:
+            self.model.save_pretrained(folder)
+            self._checkpoint.load_renderer(thinking=False).tokenizer.save_pretrained(folder)
+            return
         self.model.save_pretrained(folder, state_dict=self._parameters, save_embedding_layers=False)
         self._checkpoint.complete_adapter(folder)
         (folder / "README.md").unlink(missing_ok=True)  # PEFT's model card, with every field blank

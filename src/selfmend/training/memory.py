@@ -12,6 +12,7 @@ from selfmend.models.local.hardware import Hardware
 GIB = 2**30
 _FOUR_BIT_BYTES = 0.52  # with the scales
 _ADAPTER_BYTES = 16  # the weight, its gradient and Adam's two moments
+_FULL_BYTES = 28  # the same, with two checkpoints to choose between and the start to scale from
 _LOGIT_BYTES = 8
 _WORKING_BYTES = GIB // 2
 # What a block keeps for the backward pass, for each input and output of its linear layers.
@@ -66,10 +67,11 @@ class Load:
     longest_example: int
     longest_batch: int
     processes: int = 1
+    full: bool = False  # every weight is trained
 
     def kept_bytes(self, hardware: Hardware) -> float:
         """Estimate the activations that a pass keeps for each token."""
-        shape, number = self.shape, hardware.dtype.itemsize
+        shape, number = self.shape, 4 if self.full else hardware.dtype.itemsize
         # Beside a 4-bit layer PEFT keeps a float32 copy of the input.
         kept = shape.features * (_KEPT_PER_FEATURE * number + 2 * hardware.four_bit)
         if hardware.gradient_checkpointing:
@@ -84,6 +86,7 @@ class Load:
         if hardware.fsdp:  # a share, and in full the embeddings and the two blocks in use
             whole = shape.parameters - shape.in_linear_layers * (1 - 2 / shape.depth)
             weights = weights / self.processes + whole * hardware.dtype.itemsize
+        weights = shape.parameters * _FULL_BYTES if self.full else weights
         tokens = max(self.longest_example, min(self.longest_batch, hardware.tokens_per_pass))
         per_token = self.kept_bytes(hardware) + shape.vocabulary * _LOGIT_BYTES
         return int(
@@ -116,7 +119,8 @@ def require_room(load: Load, hardware: Hardware, free: int) -> int:
             raise SelfmendError(
                 f"{fault} Add {' '.join(flags)}, for about {load.bytes(hardware) / GIB:.1f} GiB."
             )
+    divide = "divide it between more devices with torchrun and `selfmend train --fsdp`"
     raise SelfmendError(
         f"{fault} No flag brings it under {load.bytes(hardware) / GIB:.1f} GiB. Use a smaller model or "
-        "shorter examples, or divide it between more devices with torchrun and `selfmend train --fsdp`."
+        f"shorter examples, or {'leave out --full' if load.full else divide}."
     )

@@ -94,7 +94,8 @@ async def _compare_arms(asker: Asker, splits: Splits, checkpoint: Checkpoint, ha
     for arm in (arm for arm in plan.arms if arm not in plan.cheaper):
         if not is_trained(adapter := run.path / adapter_of(arm)):
             seed = int(arm.partition("-seed")[2] or settings.seed)
-            rate = settings.learning_rate or LEARNING_RATE_TIMES_WIDTH / checkpoint.width
+            usual = None if settings.full else LEARNING_RATE_TIMES_WIDTH / checkpoint.width
+            rate = settings.learning_rate or usual
             seeded = replace(settings, repeat=seed - settings.seed, learning_rate=rate)
             training = Training(adapter, settings.recipe, seeded, checkpoint, hardware, run.note, TOP_SHARE)
             await teach(training, material, seeded, only_holds=arm == FIRM)

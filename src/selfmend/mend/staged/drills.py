@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 from selfmend.files.writing import whole_path
 from selfmend.records.recipes import PLAIN
-from selfmend.records.routes import by_route, working_drills
+from selfmend.records.routes import by_slow_route, working_drills
 from selfmend.tasks.instructions import instructions
-from selfmend.tasks.long_hand import with_large_sums_by_hand
 
 if TYPE_CHECKING:  # it imports torch
     from selfmend.mend.worked.context import TrainingContext
@@ -31,5 +30,4 @@ async def train_drills(context: "TrainingContext") -> float:
 async def train_route(context: "TrainingContext") -> None:
     """Train the arm `route`, which solves each step by the check's working and never corrects itself."""
     await train_drills(context)
-    problems = [with_large_sums_by_hand(each) if each.kind == "open" else each for each in context.problems]
-    await context.train(context.writer.stream([*map(by_route, problems)], PLAIN, 0.0), 1)
+    await context.train(context.writer.stream(by_slow_route(context.problems), PLAIN, 0.0), 1)

@@ -10,7 +10,8 @@ from selfmend.data.wrong_solutions import stated
 from selfmend.errors import SelfmendError
 from selfmend.mend.config import MendSettings
 from selfmend.mend.staged.recipe import MendRecipe, require_gold_answers
-from selfmend.records.challenges import Flips
+from selfmend.models.rendering import Example
+from selfmend.records.challenges import Flips, held
 from selfmend.records.examples import Item, chat_examples
 from selfmend.tasks.problem import Problem, Step
 
@@ -35,6 +36,11 @@ class Firm(MendRecipe):
 
     def adapted(self, problem: Problem) -> Problem:
         return problem if problem.steps else replace(problem, steps=(Step(stated(problem, problem.answer)),))
+
+    def development(self, context: "TrainingContext") -> list[Example]:
+        return context.writer.once(
+            [*map(held, context.problems_of(context.data.development))], self.steps, 0.0
+        )
 
     async def train(self, context: "TrainingContext") -> None:
         writer, prompt = context.writer, context.settings.system_prompt

@@ -31,6 +31,11 @@ class Recheck(MendRecipe):
     def refuse_unfit(self, settings: MendSettings, training: Sequence[Item]) -> None:
         require_gold_answers(settings, training)
 
+    def development(self, context: "TrainingContext") -> list[Example]:
+        problems = (each for each in context.problems_of(context.data.development) if each.is_plantable)
+        chats = [rechecked(each, context.settings.rate, random.Random(each.id)) for each in problems]
+        return context.writer.once(chats, self.steps, 0.0)
+
     async def train(self, context: "TrainingContext") -> None:
         settings, renderer = context.settings, context.writer.renderer
         rng = random.Random(f"balanced {settings.training_seed}")  # the name under which 0.1.0 began its runs

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from selfmend.data.chats import Chat
 from selfmend.errors import SelfmendError
 from selfmend.mend.config import MendSettings
+from selfmend.models.rendering import Example
 from selfmend.records.examples import Item
 from selfmend.records.recipes import PLAIN, RECIPES, Recipe, find_recipe
 from selfmend.tasks.long_hand import with_long_hand
@@ -47,7 +48,11 @@ class MendRecipe:
         return self.steps.adapted(with_long_hand(problem) if self.uses_long_hand else problem)
 
     async def train(self, context: "TrainingContext") -> None:
-        await context.training.stage(context.data.sets.mended)
+        await context.stage(context.data.sets.mended)
+
+    def development(self, context: "TrainingContext") -> list[Example]:
+        """Write the development split as the recipe teaches it. The likeliest checkpoint is kept."""
+        return context.writer.once(context.data.development, self.steps, context.settings.rate)
 
 
 def require_gold_answers(settings: MendSettings, training: Sequence[Item]) -> None:

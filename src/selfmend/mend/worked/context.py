@@ -4,7 +4,7 @@ import itertools
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from selfmend.data.chat_sources import open_problems
@@ -13,12 +13,14 @@ from selfmend.mend.config import SAMPLING
 from selfmend.mend.recipes import find_mend_recipe
 from selfmend.mend.worked.arms import ADAPTERS
 from selfmend.mend.worked.data import MendData
+from selfmend.mend.worked.safeguards import FlagCheck, likelihood, with_anchor
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
 from selfmend.models.local.model import LocalModel
 from selfmend.models.rendering import Example
-from selfmend.records.examples import size, spread, up_to
+from selfmend.records.examples import Item, size, spread, up_to
 from selfmend.records.recipes import PLAIN
+from selfmend.records.routes import by_slow_route
 from selfmend.runs.folder import RunFolder
 from selfmend.runs.grader import Grader
 from selfmend.runs.measuring import finished_attempts
@@ -36,19 +38,25 @@ class TrainingContext:
         self.settings, self.writer = data.settings, data.writer
         self.recipe = find_mend_recipe(self.settings.recipe)
         self.training = self.training_of(arm)
+        self._arm = arm
         self._spent = 0
         self._clean = self.writer.stream(data.clean, PLAIN, 0.0)
 
     def training_of(self, arm: str) -> Training:
         name = {"mended": self.settings.recipe, "control": "plain"}.get(arm, arm)
         folder = self.run.path / ADAPTERS[arm]
-        return Training(folder, name, self.settings, self.data.checkpoint, self.hardware, self.run.note)
+        return Training(
+            folder, name, self.settings, self.data.checkpoint, self.hardware, self.run.note, whitens=False
+        )
 
     @cached_property
     def problems(self) -> list[Problem]:
-        """List the training problems. A chat gives the last of its replies that can take an error."""
-        chats = open_problems(item for item in self.data.training if isinstance(item, Chat))
-        problems = [*(item for item in self.data.training if isinstance(item, Problem)), *chats]
+        return self.problems_of(self.data.training)
+
+    def problems_of(self, items: Sequence[Item]) -> list[Problem]:
+        """List the problems that fit. A chat gives the last of its replies that can take an error."""
+        chats = open_problems(item for item in items if isinstance(item, Chat))
+        problems = [*(item for item in items if isinstance(item, Problem)), *chats]
         return [problem for problem in problems if self.writer.fits(problem)]
 
     def shuffled_problems(self, purpose: str) -> Iterator[Problem]:
@@ -69,7 +77,22 @@ class TrainingContext:
         self._spent += size(chosen)
         share = self.settings.mix_share if self.data.clean else 0
         extra = up_to(self._clean, round(size(chosen) * share / (1 - share)))
-        return await self.training.stage(spread(chosen, extra), until)
+        return await self.stage(spread(chosen, extra), until)
+
+    async def stage(self, examples: Sequence[Example], until: float = 1) -> bool:
+        """Train with the anchor on. At the end, the development split chooses the checkpoint and scale."""
+        lessons = with_anchor(examples, self.writer)
+        if until < 1:
+            return await self.training.stage(lessons, until)
+        problems = self.problems_of(self.data.development)
+        if self._arm == "mended":
+            wanted, steps = self.recipe.development(self), self.recipe.steps
+        else:
+            items = by_slow_route(problems) if self._arm == "route" else self.data.development
+            wanted, steps = self.writer.once(items, PLAIN, 0.0), PLAIN
+        fitting = [example for example in wanted if len(example.tokens) <= self.writer.context_length]
+        flags = FlagCheck(steps, problems, self.writer)
+        return await self.training.stage(lessons, until, partial(likelihood, fitting), flags)
 
     async def sample(
         self, probe: Probe, problems: Sequence[Problem], sampling: SamplingConfig

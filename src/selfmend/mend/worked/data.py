@@ -1,10 +1,12 @@
 """What a mend trains on and asks, checked against the model before anything is written."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from selfmend.data.chat_sources import wording
 from selfmend.data.chats import Chat
 from selfmend.data.left_out import LeftOut
 from selfmend.data.record_format import chat_fields
@@ -13,7 +15,8 @@ from selfmend.errors import SelfmendError, named
 from selfmend.files.reader import as_path
 from selfmend.mend.config import MendSettings
 from selfmend.mend.recipes import find_mend_recipe
-from selfmend.mend.sources import clean_chats, training_and_evaluation, unrelated_problems
+from selfmend.mend.sources import clean_chats, hold_out, training_and_evaluation, unrelated_problems
+from selfmend.mend.staged.recipe import MendRecipe
 from selfmend.mend.worked.arms import check_probes
 from selfmend.models.local.checkpoint import Checkpoint
 from selfmend.models.local.hardware import Hardware
@@ -21,9 +24,14 @@ from selfmend.probes.catalogue import ready_for_probes
 from selfmend.records.examples import ExampleWriter, Item, TrainingSets, size
 from selfmend.records.recipes import RECIPES
 from selfmend.runs.settings import fingerprint
+from selfmend.tasks.catalogue import find_task
 from selfmend.tasks.problem import Problem
 
 AnyItem = TypeVar("AnyItem", bound=Item)
+
+_MOST_DEVELOPMENT = 16
+_TOKENS_PER_DEVELOPMENT = 4_000  # so that choosing takes a small share of the time
+_ROWS_PER_DEVELOPMENT = 20
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class MendData:
     checkpoint: Checkpoint
     writer: ExampleWriter
     training: Sequence[Item]
+    development: Sequence[Item]
+    training_hash: str  # of all the rows that were given
     clean: Sequence[Item]  # of --mix
     problems: list[Problem]
     unrelated: list[Problem]  # of --regression
@@ -43,7 +53,7 @@ class MendData:
         return {
             "model_identity": hardware.identity(self.checkpoint.fingerprint),
             "problems_hash": fingerprint(self.problems),
-            "training_hash": _contents_hash(self.training),
+            "training_hash": self.training_hash,
             **({"mix_hash": _contents_hash(self.clean)} if self.clean else {}),
             **({"checks_by": "teacher"} if any(map(_has_teachers_checks, self.training)) else {}),
         }
@@ -93,6 +103,8 @@ def prepare(settings: MendSettings) -> MendData:
         problems = _accepted(writer, problems, "the evaluation data", note)
         clean = _accepted(writer, clean, "--mix", note)
         unrelated = _accepted(writer, unrelated, "--regression", note)
+    training_hash = _contents_hash(training)
+    training, development = _development_split(settings, recipe, training, note)
     share = settings.mix_share if clean else 0
     tokens = settings.train_tokens and round(settings.train_tokens * (1 - share))
     sets = writer.training_sets(training, recipe.steps, settings.rate, tokens=tokens, epochs=settings.epochs)
@@ -105,7 +117,37 @@ def prepare(settings: MendSettings) -> MendData:
             note(_too_long("rows of --mix", sets.too_long, len(clean), writer))
     problems = _that_fit(writer, problems, "evaluation problems", note)
     unrelated = _that_fit(writer, unrelated, "rows of --regression", note)
-    return MendData(settings, checkpoint, writer, training, clean, problems, unrelated, sets, budget, notes)
+    return MendData(
+        settings,
+        checkpoint,
+        writer,
+        training,
+        development,
+        training_hash,
+        clean,
+        problems,
+        unrelated,
+        sets,
+        budget,
+        notes,
+    )
+
+
+def _development_split(
+    settings: MendSettings, recipe: MendRecipe, items: list[Item], note: Note
+) -> tuple[list[Item], Sequence[Item]]:
+    """Part the items to train on from those that choose the checkpoint. A small budget takes few."""
+    count = min(_MOST_DEVELOPMENT, 1 + (settings.train_tokens or sys.maxsize) // _TOKENS_PER_DEVELOPMENT)
+    if settings.task:
+        problems = find_task(settings.task).problems("development", settings.seed)
+        return items, [recipe.adapted(each) for each in [p for p in problems if not p.unfamiliar][:count]]
+    if not (spare := min(count, len(items) // _ROWS_PER_DEVELOPMENT)):
+        note("There are too few rows for a development split, so training rows chose the checkpoint.")
+        return items, items[:count]
+    held = {wording(item) for item in hold_out(items, spare / len(items))}
+    development = [item for item in items if wording(item) in held]
+    note(f"{len(development)} more rows were held out, to choose the checkpoint.")
+    return [item for item in items if wording(item) not in held] or items, development[:count]
 
 
 def _with_recipe_of(training: Sequence[Item], settings: MendSettings) -> MendSettings:

@@ -8,7 +8,7 @@ from selfmend.mend.worked import rivals
 from selfmend.mend.worked.additions import stored_judge, stored_regression
 from selfmend.mend.worked.arms import RIVALS
 from selfmend.mend.worked.figures import GAIN, GradedMend, columns_of, grade_worked, training_logs
-from selfmend.mend.worked.harm import Harm
+from selfmend.mend.worked.harm import SHOWN, Harm
 from selfmend.mend.worked.seeds import across_seeds, graded_repeats, worst_of_seeds
 from selfmend.mend.worked.verdict import next_command, verdict
 from selfmend.probes.unrelated import REGRESSION
@@ -63,6 +63,10 @@ def worked_report(run: GradedMend) -> tuple[dict[str, Estimate], Report]:
     if "accuracy" in evidence:
         sentences[1:1] = rivals.sentences(worst, worst[GAIN])
     sentences[1:1] = seed_sentences if sentences else []
+    trained = [logs, *(training_logs(repeat) for repeat in repeats.values())]
+    if faults := [each["mended"].fault for each in trained if "mended" in each and each["mended"].fault]:
+        unfit = f"On the development split, no checkpoint was fit to keep: the best {faults[0]}."
+        sentences = [*sentences, unfit] if harm.having(SHOWN) else [f"Do not ship. {unfit}", *sentences]
 
     tables, charts = _figures(columns, harms[0], run.declared)
     first = [*rivals.tables(arms, everything[GAIN]), *seed_tables, *tables[:1], *_judge_table(run.judge)]

@@ -72,7 +72,7 @@ async def _train_arms(run: RunFolder, data: MendData, hardware: Hardware, grader
             continue
         context = TrainingContext(run, arm, data, hardware, grader)
         if arm == "control":
-            await context.training.stage(data.sets.control)
+            await context.stage(data.sets.control)
         elif arm == "route":
             await train_route(context)
         else:
