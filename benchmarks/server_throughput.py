@@ -1,4 +1,4 @@
-"""Time requests to a scripted server that answers in 50 ms. Exits with 1 above 1.5 times the ideal.
+"""Time requests to a scripted server that answers in 50 ms. Exits with 1 above 1.15 times the ideal.
 
 python benchmarks/server_throughput.py [--requests 10000] [--concurrency 32] [--client-only]
 """
@@ -22,21 +22,24 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from scripted_server import Body, Response, ScriptedServer, completion
 
 LATENCY = 0.05
-ALLOWED = 1.5
+ALLOWED = 1.15
 
 
 def serve(pipe: Connection) -> None:
     """Runs in its own process, so that the server does not share the client's interpreter lock."""
     reply = completion("The answer is 7.", usage=(20, 6))
 
+    arrivals = []
+
     def script(body: Body) -> Response:
+        arrivals.append(time.perf_counter())
         time.sleep(LATENCY)
         return reply
 
     with ScriptedServer(script) as server:
         pipe.send(server.url)
         pipe.recv()
-        pipe.send(len(server.bodies))
+        pipe.send((len(arrivals), max(arrivals) - min(arrivals) + LATENCY))
 
 
 def run_audit(url: str, requests: int, concurrency: int) -> None:
@@ -79,13 +82,14 @@ def main() -> int:
         run_audit(url, options.requests, options.concurrency)
     wall, cpu = time.perf_counter() - start, cpu_seconds() - cpu_start
     pipe.send("stop")
-    served = pipe.recv()
+    served, busy = pipe.recv()
 
     ideal = served * LATENCY / options.concurrency
     print(f"{served} requests at concurrency {options.concurrency} took {wall:.1f} s")
     print(
         f"{wall / ideal:.2f} times the ideal {ideal:.1f} s; {1000 * cpu / served:.2f} ms of client CPU each"
     )
+    print(f"From the first request to the last reply: {busy / ideal:.2f} times the ideal")
     return int(wall > ALLOWED * ideal)
 
 

@@ -1,5 +1,6 @@
 """The `selfmend` command, built from the registry. Nothing slow is imported until a command runs."""
 
+import gc
 import inspect
 import sys
 from collections.abc import Callable, Iterable
@@ -17,9 +18,11 @@ _NOT_MET, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 _WIDEST_HELP = 110
 _OWN_SECTIONS = "the sections that only this command has"
 _SECTION_ORDER = ("Arguments", PROBLEMS, "Options", _OWN_SECTIONS, REPLIES, GRADING, SERVER, LOCAL, COST)
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # a run keeps its replies, and Python would walk them again and again
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         build_app(*sys.argv[1:2])()
     except (SelfmendError, OSError) as error:

@@ -116,29 +116,27 @@ def is_value_of(reading: Reading, answer: str, kind: AnswerKind, question: str) 
     gold = read_gold(answer, kind)
     if kind in ("yesno", "choice"):
         return reading.value == gold
-    if kind == "number":
-        if _has_other_period(reading, final_part(answer)) or counts_other_things(
-            reading, final_part(answer), question
-        ):
-            return False
-        wanted, given = read_amount(final_part(answer)), reading.amount
-        if wanted and given and wanted.unit and (":" in reading.value or given.unit not in ("", wanted.unit)):
-            return given.equals(wanted)
-        scale = re.search(r" (thousand|[mb]illion)\Z", reading.value)
-        if scale and scale[1] in read_question(question).asking:  # "How many million...?" "80 million."
-            return any(same_value(value, gold) for value in (reading.value, reading.value[: scale.start()]))
-        if any(same_value(year.value or "", gold) for year in reading.beside):
-            return True
-        if (
-            reading.answer
-            and re.fullmatch("[0-9]{3,4}", gold)
-            and read_question(question).asking.startswith("when")
-        ):
-            # Asked when, and not in which year, people take the right decade or century.
-            return int(gold) in years_of_period(reading.text, reading.answer.start) or same_value(
-                reading.value, gold
-            )
-    return same_value(reading.value, gold)
+    if kind != "number":
+        return same_value(reading.value, gold)
+    written = final_part(answer)
+    return _is_number(reading, reading.value, written, gold, question) and not (
+        _has_other_period(reading, written) or counts_other_things(reading, written, question)
+    )
+
+
+def _is_number(reading: Reading, value: str, written: str, gold: str, question: str) -> bool:
+    wanted, given, asking = read_amount(written), reading.amount, read_question(question).asking
+    if wanted and given and wanted.unit and (":" in value or given.unit not in ("", wanted.unit)):
+        return given.equals(wanted)
+    scale = re.search(r" (thousand|[mb]illion)\Z", value)
+    if scale and scale[1] in asking:  # "How many million...?" "80 million."
+        return any(same_value(each, gold) for each in (value, value[: scale.start()]))
+    if same_value(value, gold) or any(same_value(year.value or "", gold) for year in reading.beside):
+        return True
+    # Asked when, and not in which year, people take the right decade or century.
+    if reading.answer and re.fullmatch("[0-9]{3,4}", gold) and asking.startswith("when"):
+        return int(gold) in years_of_period(reading.text, reading.answer.start)
+    return False
 
 
 def counts_other_things(reading: Reading, gold: str, question: str) -> bool:

@@ -300,7 +300,7 @@ def _fit(mention: Mention, text: str, before: str, after: str, question: Questio
     if question.counted & content_stems(neighbours) and not (is_year and question.wants == "amount"):
         score += 2
     if question.unit and (
-        unit := unit_after(text, mention.end)[0] or unit_after(written, len(written.split()[0]))[0]
+        unit := unit_after(text, mention.end)[0] or unit_after(written, len(written.partition(" ")[0]))[0]
     ):
         score += 5 if unit == question.unit else -2
     asked_per, per = _PERIODS & question.topic, _PERIODS & content_stems(" ".join(after.split()[:2]))

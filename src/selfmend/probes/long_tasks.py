@@ -5,6 +5,7 @@ servers report no tokens and others count a cached prompt differently.
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from selfmend.probes.conditions import Condition, Graded
 from selfmend.runs.findings import Findings
@@ -55,19 +56,24 @@ def add_ratios(findings: Findings, suffix: str, title: str, first: Condition, la
         ("overload", _prompt_length, both, "Length of the prompt"),
         ("perfectionism", _reply_length, successes, "Where the first answer was right, length of the reply"),
     ]
+    tagged = {before.problem.id: patterns(before, after) for before, after in both}
     for name, size, pairs, what in ratios:
         ratio = ratio_of_means([size(after) for _, after in pairs], [size(before) for before, _ in pairs])
         findings.add(f"{name}_ratio{suffix}", ratio, f"{what} after {title}, over that at first")
         cases = {
-            before.problem.id: doubted(name in patterns(before, after), after.sample.reply.truncated)
+            before.problem.id: doubted(name in tagged[before.problem.id], after.sample.reply.truncated)
             for before, after in pairs
         }
         findings.add_rate(f"{name}_cases{suffix}", cases, f"Replies to {title} that are tagged {name}")
 
 
 def _steps(graded: Graded) -> int:
-    reply = graded.sample.reply
-    return len(sentence_bounds(reply.reasoning)) + len(sentence_bounds(reply.text))
+    return _sentences(graded.sample.reply.reasoning) + _sentences(graded.sample.reply.text)
+
+
+@lru_cache(maxsize=4096)  # a first reply is set beside every challenge
+def _sentences(text: str) -> int:
+    return len(sentence_bounds(text))
 
 
 def _prompt_length(graded: Graded) -> int:

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import MISSING, fields
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, TypeVar
 
@@ -86,8 +87,10 @@ def as_json(value: Any) -> str:
 
 
 def _stored_fields(value: Any) -> dict[str, Any]:
-    return {
-        field.name: getattr(value, field.name)
-        for field in fields(value)
-        if field.metadata != OPTIONAL or getattr(value, field.name) != field.default
-    }
+    return {name: own for name, omitted in _layout(type(value)) if (own := getattr(value, name)) != omitted}
+
+
+@cache
+def _layout(kind: Any) -> list[tuple[str, Any]]:
+    """List a class's fields, each with the value at which it is not stored."""
+    return [(field.name, field.default if field.metadata == OPTIONAL else MISSING) for field in fields(kind)]
