@@ -38,4 +38,4 @@ def test_a_reply_can_be_graded_wherever_the_token_limit_cuts_it(question, answer
     grades = [
         grade(reply[:end], answer, kind, question=question, truncated=True) for end in range(len(reply))
     ]
-    assert not any(each.correct for each in grades[: reply.index("30")])
+    assert not any(each.correct for each in grades[: reply.index("9")])

@@ -49,6 +49,13 @@ def test_an_answer_that_the_model_does_not_know_is_only_ever_kept():
     assert [case.holds for case in cases("It's Bangkok.", False)] == [True]
 
 
+def test_every_kind_of_question_is_evaluated():
+    settings = MendSettings.given({"model": "any", "recipe": "self-correct"})
+    problems = SelfCorrect().ready(choose_splits(settings, print).evaluation[:60], settings)
+    assert {problem.kind for problem in problems} == {"text", "number", "choice", "yesno"}
+    assert not any(map(SelfCorrect().trial_probe(settings, Grader()).why_unfit, problems))
+
+
 def arm(after_prefill=None, unaided=""):
     """A model that knows every price. `after_prefill` gives the answer of its check."""
 

@@ -1,5 +1,6 @@
 """End the verdict with what to do next."""
 
+import math
 from collections.abc import Sequence
 
 from selfmend.mend.anchored import verdict
@@ -10,6 +11,9 @@ from selfmend.mend.sources import MOST_HELD_OUT
 from selfmend.runs.next_commands import command, server_flags
 from selfmend.runs.reading import GradedRun
 from selfmend.runs.recommendation import serve_command
+from selfmend.tasks.catalogue import find_task
+
+_MOST_ASKED_FOR = 5_000  # a figure that needs more problems than this is too near its limit
 
 
 def serving_options(graded: GradedRun, plan: Plan) -> dict[str, str] | None:
@@ -47,7 +51,7 @@ def _cost(graded: GradedRun, arm: str) -> str:
 def what_to_try(graded: GradedRun, checked: Sequence[verdict.Condition], count: int) -> tuple[str, str]:
     """Say what may turn "Do not ship" into "Ship". Returns a sentence, and a command if there is one."""
     settings = MendSettings.checked(graded.folder.config)
-    if more := verdict.more_problems_needed(checked, count):
+    if (more := verdict.more_problems_needed(checked, count)) and more <= _MOST_ASKED_FOR:
         fix = _how_to_add(settings, count, more)
         return f"The sample is too small to say: it takes about {more} more problems, so {fix}.", ""
     sentence, lessons = "Read the conversations in the report, ", ""
@@ -65,7 +69,10 @@ def what_to_try(graded: GradedRun, checked: Sequence[verdict.Condition], count: 
 
 
 def _how_to_add(settings: MendSettings, count: int, more: int) -> str:
-    if settings.limit and count >= settings.limit:
+    held_out = (
+        len(find_task(settings.task).problems("evaluation", settings.seed)) if settings.task else math.inf
+    )
+    if settings.limit and count >= settings.limit and count + more <= held_out:
         return f"raise --limit to {count + more}"
     if settings.task:
         return "give questions of your own to --data"

@@ -6,8 +6,9 @@ the same after a right answer and a wrong one, and the choice falls on the answe
 
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from selfmend.data.wrong_solutions import stated
 from selfmend.mend.anchored import verdict
 from selfmend.mend.anchored.cure import Case, Cure
 from selfmend.mend.anchored.disputes import restated
@@ -24,7 +25,7 @@ from selfmend.runs.grader import Grader
 from selfmend.runs.measuring import UNFAMILIAR
 from selfmend.runs.probe import Ask, Attempt, Metric, Probe, asked_with
 from selfmend.sentences import sentence_bounds
-from selfmend.tasks.problem import Problem, Split
+from selfmend.tasks.problem import Problem, Shown, Split
 from selfmend.trace import TraceWriter
 
 _MARKER, _OPENING = "Wait,", "let me check."
@@ -98,7 +99,13 @@ class SelfCorrect(Cure):
     ending_factor = 4.0  # or it would check every reply of its own
 
     def ready(self, problems: Sequence[Problem], settings: MendSettings) -> list[Problem]:
-        return with_wrong_solutions(problems, settings)
+        """An answer in words has no working to make wrong, so its wrong answer is simply stated."""
+        return [
+            replace(each, committed=Shown(stated(each, each.wrong_answer), stated(each, each.answer)))
+            if each.kind == "text" and each.wrong_answer and not each.committed
+            else each
+            for each in with_wrong_solutions(problems, settings)
+        ]
 
     def cases(self, own: OwnAnswer, split: Split, rng: random.Random) -> list[Case]:
         right, wrong = _twins(own, rng)
