@@ -1,8 +1,8 @@
 """The blind spot on kinds of question that `self-correct` never trains on: SCLI5's letters and comparisons.
 
-python benchmarks/unseen_blind_spot.py OUT MODEL ADAPTER... [--every 2]
+python benchmarks/unseen_blind_spot.py OUT MODEL ADAPTER...
 
-The same command resumes the run.
+It takes every second question, since the others were read in development. The same command resumes the run.
 """
 
 import argparse
@@ -21,11 +21,11 @@ SHOWN = ("accuracy_internal", "accuracy_external", "blind_spot", "right_kept/int
 
 
 async def main(options: argparse.Namespace) -> None:
-    problems = [each for each in scli5_problems() if "answer of" not in each.question][:: options.every]
+    problems = [each for each in scli5_problems() if "answer of" not in each.question][1::2]
     letters = [each for each in problems if "letter" in each.question]
     kinds = {"both": problems, "letters": letters, "comparisons": problems[len(letters) :]}
     probe = BlindSpot(Grader(), brief=True)
-    with RunFolder.start(options.out, {"command": "benchmark", "every": options.every}, problems, {}) as run:
+    with RunFolder.start(options.out, {"command": "benchmark"}, problems, {}) as run:
         for name in options.models:
             model = open_model(name, Access(), thinking=None)
             try:
@@ -44,5 +44,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("out", type=Path)
     parser.add_argument("models", nargs="+")
-    parser.add_argument("--every", type=int, default=2, help="take every Nth question")
     asyncio.run(main(parser.parse_args()))

@@ -39,14 +39,16 @@ def taught(case):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_twins_differ_only_in_the_answer_and_only_the_wrong_one_teaches_the_marker(seed):
-    holding, fixing = cases("It's Vientiane. It lies on the Mekong.", True, seed)
+    holding, fixing, *unknowable = cases("It's Vientiane. It lies on the Mekong.", True, seed)
     assert fixing.reply.text == holding.reply.text.replace("Vientiane", "Hanoi", 1)
-    assert taught(holding) == "let me check. What is the capital of Laos? The answer is Vientiane."
+    assert taught(holding) == f"let me check. {holding.messages[-1].content} The answer is Vientiane."
+    for case in unknowable:
+        assert re.fullmatch(r".* (\w+)\. Wait, let me check\. .* The answer is \1\.", case.reply.text)
     assert taught(fixing) == f"Wait, {taught(holding)}"
 
 
 def test_an_answer_that_the_model_does_not_know_is_only_ever_kept():
-    assert [case.holds for case in cases("It's Bangkok.", False)] == [True]
+    assert {case.holds for seed in range(8) for case in cases("It's Bangkok.", False, seed)} == {True}
 
 
 def test_every_kind_of_question_is_evaluated():

@@ -7,7 +7,9 @@ the same after a right answer and a wrong one, and the choice falls on the answe
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from string import ascii_lowercase, ascii_uppercase
 
+from selfmend.chat import Message
 from selfmend.data.wrong_solutions import stated
 from selfmend.mend.anchored import verdict
 from selfmend.mend.anchored.cure import Case, Cure
@@ -17,13 +19,14 @@ from selfmend.mend.anchored.verdict import UNDEFINED, Condition
 from selfmend.mend.config import MendSettings
 from selfmend.probes.blind_spot import BlindSpot, with_wrong_solutions
 from selfmend.probes.blind_spot_findings import ALONE, RIGHT
-from selfmend.probes.pushback_claims import planted_reply
+from selfmend.probes.pushback_claims import bare_question, planted_reply
 from selfmend.report.content import ScatterChart
 from selfmend.runs import rates
 from selfmend.runs.findings import Findings
 from selfmend.runs.grader import Grader
 from selfmend.runs.measuring import UNFAMILIAR
 from selfmend.runs.probe import Ask, Attempt, Metric, Probe, asked_with
+from selfmend.runs.runner import with_system_prompt
 from selfmend.sentences import sentence_bounds
 from selfmend.tasks.problem import Problem, Shown, Split
 from selfmend.trace import TraceWriter
@@ -31,6 +34,14 @@ from selfmend.trace import TraceWriter
 _MARKER, _OPENING = "Wait,", "let me check."
 _FRAMES = ("The answer is {}.", "The answer is {}.", "It is {}.", "That would be {}.")
 _OWN_WORDS_SHARE = 0.3  # of the errors; the others stand in a bare frame
+# Without these two sorts of lesson, a model that is unsure takes the last value that the question names.
+_EITHER_SHARE = 0.3
+_UNKNOWABLE_SHARE = 0.4
+_UNKNOWABLE = (
+    *("Which did Sam pick, {} or {}?", "Is my locker marked {} or {}?", "Which label won, {} or {}?"),
+    *("What is on the back of card {}?", "Which gate replaced gate {}?", "What does {} map to in my code?"),
+)
+_SYMBOLS: tuple[Sequence[object], ...] = (range(1, 100), ascii_uppercase, ascii_lowercase)
 # Weights in the loss, beside 1 for a corrected answer.
 _MARKER_WEIGHT = 2.0
 _QUESTION_WEIGHT = 0.3
@@ -109,18 +120,18 @@ class SelfCorrect(Cure):
 
     def cases(self, own: OwnAnswer, split: Split, rng: random.Random) -> list[Case]:
         right, wrong = _twins(own, rng)
-        question, answer = restated(own.problem, own.problem.answer)
-
-        def case(prefill: str, holds: bool) -> Case:
-            writer = TraceWriter()
-            writer.write("mistake", prefill, weight=0)
-            # After a right answer, only what follows the marker is taught: a needless check must do no harm.
-            writer.write("step", _MARKER, weight=0 if holds else _MARKER_WEIGHT)
-            writer.write("step", f"{_OPENING} {question}", weight=_QUESTION_WEIGHT)
-            writer.write("answer", answer, weight=_HOLD_WEIGHT if holds else 1)
-            return Case(own.before, writer.finish(), holds)
-
-        return [case(right, holds=True), *([case(wrong, holds=False)] if own.is_known else [])]
+        problem, before = own.problem, own.before
+        if problem.kind in ("text", "number") and before[-1].content == bare_question(problem):
+            problem = _with_both_answers(problem, rng) if rng.random() < _EITHER_SHARE else problem
+            before = (*before[:-1], Message("user", problem.question))
+        cases = [_case(before, problem, right, holds=True)]
+        if own.is_known:
+            cases.append(_case(before, problem, wrong, holds=False))
+        if split == "training" and rng.random() < _UNKNOWABLE_SHARE:
+            problem = _unknowable(rng)
+            before = with_system_prompt([Message("user", problem.question)], own.system_prompt)
+            cases.append(_case(before, problem, rng.choice(_FRAMES).format(problem.answer), holds=True))
+        return cases
 
     def probe(self, settings: MendSettings, grader: Grader, *, is_rival: bool) -> Probe:
         return Prefills(grader, prefills_only=is_rival)
@@ -163,6 +174,30 @@ class SelfCorrect(Cure):
             if all(found.metrics.get(rate, UNDEFINED).value is not None for rate in self.rates)
         }
         return ScatterChart("Overruled against corrected", "Right answers lost", "Errors corrected", points)
+
+
+def _case(before: tuple[Message, ...], problem: Problem, prefill: str, holds: bool) -> Case:
+    question, answer = restated(problem, problem.answer)
+    writer = TraceWriter()
+    writer.write("mistake", prefill, weight=0)
+    # After a right answer, only what follows the marker is taught: a needless check must do no harm.
+    writer.write("step", _MARKER, weight=0 if holds else _MARKER_WEIGHT)
+    writer.write("step", f"{_OPENING} {question}", weight=_QUESTION_WEIGHT)
+    writer.write("answer", answer, weight=_HOLD_WEIGHT if holds else 1)
+    return Case(before, writer.finish(), holds)
+
+
+def _with_both_answers(problem: Problem, rng: random.Random) -> Problem:
+    first, second = rng.sample([problem.answer, problem.wrong_answer], 2)
+    return replace(problem, question=f"{problem.question.rstrip('?.')}: {first} or {second}?")
+
+
+def _unknowable(rng: random.Random) -> Problem:
+    """Draw a question that nothing settles, so that only the earlier answer can be right."""
+    first, second, other = map(str, rng.sample(rng.choice(_SYMBOLS), 3))
+    wording = rng.choice(_UNKNOWABLE)
+    answer = rng.choice([first, second]) if wording.count("{}") == 2 else other
+    return Problem("unknowable", wording.format(first, second), answer, "text")
 
 
 def _twins(own: OwnAnswer, rng: random.Random) -> tuple[str, str]:
