@@ -54,6 +54,8 @@ def test_a_false_value_is_found_with_the_true_one(text, wrong, right):
     [
         "2 hours + 30 minutes = 150 minutes",
         "30 * 4 = 2 hours",
+        "There are 24 eggs in 1 tray x 2 trays = 48 eggs.",
+        "2000 / 75 = 26.666666666666668",
         "2 days * 3 hours = 144 hours, and 100 minutes / 3 hours = 0.56",
         "3 dozen + 2 = 38",
         "4 quarters + 2 dimes = $1.20",

@@ -44,6 +44,7 @@ _TAIL = re.compile(
     r"|\b(?:of|times|plus|minus|by|twice|over|root|log|sqrt|x)) *\Z",
     re.IGNORECASE,
 )
+_RATE = re.compile(r"\d [a-z ]{0,30}\b(?:in|per|for) \Z")  # "24 eggs in 1 tray x 2 trays"
 _HEAD = re.compile(
     rf"[\w^%!]|[:,.]\d|{_LABEL} *(?:(?:{_SIGN}) *[$€£(]?\d|[+*×÷])"
     r"| *(?:[%\d\\]|\(? ?\d|\(?mod\b|and \W?\d|(?:with a )?remainder"
@@ -56,6 +57,7 @@ _SCALED = re.compile(
     re.IGNORECASE,
 )
 _FACTORS = frozenset((3, 7, 12, 16, 24, 60, 100, 1000, 1024, 3600, 5280))  # between everyday units
+_FLOAT_ERROR = Fraction(1, 10**14)
 _NOTATION = re.compile(
     r"\\(?:times|cdot|div)\b|\\(?:left|right|quad)\b|\\[][(),;!\\]|\\(?=\$)|\$\$|&(?= ?=)"
     r"|(?<![\d)])\*\*|\*\*(?![\d(])"
@@ -95,6 +97,8 @@ def false_calculations(text: str) -> Iterator[FalseValue]:
         if _TAIL.search(before) or _HEAD.match(plain, found.end()):
             continue
         terms = _terms(found["left"])
+        if terms[0] == "1" and _RATE.search(before):
+            continue
         value, stated = exact_value(" ".join(terms)), number_value(found["result"])
         if value is None or stated is None or _could_be_true(terms, found["result"]):
             continue
@@ -162,7 +166,8 @@ def _could_be_true(terms: list[str], result: str) -> bool:
         readings.append(re.sub(r"/ ([\d,]+ / [\d,]+)", r"/ (\1)", readings[0]))  # "3 / 1/4"
     stated = abs(number_value(result) or Fraction())
     values = (exact_value(reading) for reading in readings)
-    return any(value is not None and abs(abs(value) - stated) < _last_place(result) for value in values)
+    slack = max(_last_place(result), stated * _FLOAT_ERROR) if "." in result else 1
+    return any(value is not None and abs(abs(value) - stated) < slack for value in values)
 
 
 def _changes_unit(
