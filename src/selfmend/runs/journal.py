@@ -87,7 +87,8 @@ def as_json(value: Any) -> str:
 
 
 def _stored_fields(value: Any) -> dict[str, Any]:
-    return {name: own for name, omitted in _layout(type(value)) if (own := getattr(value, name)) != omitted}
+    kind: type = type(value)
+    return {name: own for name, omitted in _layout(kind) if (own := getattr(value, name)) != omitted}
 
 
 @cache
