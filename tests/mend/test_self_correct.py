@@ -136,11 +136,8 @@ def test_a_run_ends_in_an_adapter_whose_export_is_checked(tiny_model, tmp_path, 
     }
     assert api.mend(tiny_model(), dry_run=True, **given).metrics["adapters"].value == 1
     result = api.mend(tiny_model(), **given)
-    assert (result.complete, result.metrics["ship"].value, result.metrics["ship"].n) == (
-        True,
-        0,
-        1,
-    )
+    assert result.complete
+    assert (result.metrics["ship"].value, result.metrics["mended/overrules"].n) == (0, 2)
     exported = api.export(result.folder, format="merged", out=tmp_path / "merged")
-    assert exported.metrics["exported/accuracy_internal"].n == 1
+    assert exported.metrics["exported/accuracy_internal"].n == 2
     assert "<Check" not in (tmp_path / "merged" / "README.md").read_text()
