@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Protocol
@@ -215,8 +215,10 @@ class Training:
             if distributed.size() > 1
             else str(self.hardware)
         )
-        log = TrainingLog(self.recipe, self.examples, self.tokens, self._learning_rate, where, losses)
-        replace(log, fault=self._fault).save(self.so_far)
+        log = TrainingLog(
+            self.recipe, self.examples, self.tokens, self._learning_rate, where, losses, fault=self._fault
+        )
+        log.save(self.so_far)
         self.so_far.rename(self.folder)
         is_trained(self.folder)
 
@@ -247,10 +249,8 @@ async def train_adapter(
 async def _fit(
     trainer: Trainer, steps: Iterator[tuple[int, float]], state: Path, advance: Callable[[int], None]
 ) -> None:
-    saved_at, pause = (
-        time.monotonic(),
-        _SECONDS_BETWEEN_STATES * (_FULL_STATE_FACTOR if trainer.is_full else 1),
-    )
+    saved_at = time.monotonic()
+    pause = _SECONDS_BETWEEN_STATES * (_FULL_STATE_FACTOR if trainer.is_full else 1)
     try:
         for tokens, _ in steps:
             advance(tokens)

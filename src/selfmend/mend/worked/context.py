@@ -90,9 +90,8 @@ class TrainingContext:
         else:
             items = by_slow_route(problems) if self._arm == "route" else self.data.development
             wanted, steps = self.writer.once(items, PLAIN, 0.0), PLAIN
-        fitting = [example for example in wanted if len(example.tokens) <= self.writer.context_length]
         flags = FlagCheck(steps, problems, self.writer)
-        return await self.training.stage(lessons, until, partial(likelihood, fitting), flags)
+        return await self.training.stage(lessons, until, partial(likelihood, wanted), flags)
 
     async def sample(
         self, probe: Probe, problems: Sequence[Problem], sampling: SamplingConfig
