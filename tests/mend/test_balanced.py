@@ -116,3 +116,31 @@ def test_logs_with_no_gold_end_in_an_adapter_and_in_lessons_to_export(tiny_model
     assert result.metrics["ship"].value == 0
     assert (result.folder / "adapter" / "adapter_model.safetensors").exists()
     assert api.export(result.folder, format="trl-dpo", out=tmp_path / "pairs.jsonl").metrics["yields"].value
+
+
+@pytest.mark.parametrize(("knows_all", "planted"), [(True, 6), (False, 0)])
+def test_a_model_that_is_seldom_wrong_has_a_wrong_answer_planted_on_every_problem(
+    tiny_model, tmp_path, monkeypatch, knows_all, planted
+):
+    from selfmend.chat import Reply
+    from selfmend.models.local.model import LocalModel
+    from selfmend.tasks.catalogue import find_task
+
+    task = find_task("everyday")
+    known = ("evaluation", "training", "development") if knows_all else ("evaluation",)
+    answers = {each.question: each.answer for split in known for each in task.problems(split, 0)}
+
+    async def generate(self, request):
+        question = next(turn.content for turn in request.messages if turn.role == "user")
+        return Reply(f"The answer is {answers.get(question, 98765)}.")
+
+    async def interrupt(*arguments, **options):
+        raise SelfmendError("Stopped before training.")
+
+    monkeypatch.setattr(LocalModel, "generate", generate)
+    monkeypatch.setattr("selfmend.mend.anchored.run.teach", interrupt)
+    with pytest.raises(SelfmendError, match="Stopped before training"):
+        api.mend(tiny_model(), brief=True, limit=6, train_tokens=1500, out=tmp_path / "run")
+    metrics = api.report(tmp_path / "run").metrics
+    for arm in ("base", "prompt"):
+        assert getattr(metrics.get(f"{arm}/accepts/planted"), "n", 0) == planted

@@ -32,6 +32,7 @@ class Plan:
     arms: Sequence[str]
     chosen: str = MENDED  # the arm to ship; for a hosted model, the development split decides
     addition: str = ""  # what the arm `prompt` adds to a hosted model's system prompt
+    seldom_wrong: bool = False  # the starting model got few training questions wrong
 
     @classmethod
     def first(cls, settings: MendSettings) -> "Plan":
@@ -83,7 +84,7 @@ def work_of(
 ) -> list[Work]:
     """List what an arm is asked. Each problem carries its own system prompt."""
     sampling, is_rival = SamplingConfig(settings.max_tokens, settings.seed), arm not in (BASE, *plan.judged)
-    probe = cure_of(settings).probe(settings, grader, is_rival=is_rival)
+    probe = cure_of(settings).probe(settings, grader, is_rival=is_rival, seldom_wrong=plan.seldom_wrong)
     if is_rival:
         familiar = [problem for problem in problems if not problem.unfamiliar]
         enough = familiar if settings.hosted else familiar[:_PROMPT_PROBLEMS]

@@ -47,10 +47,10 @@ class Balanced(Cure):
     def cases(self, own: OwnAnswer, split: Split, rng: random.Random) -> list[Case]:
         return [Case(each.messages, _weighted(each), each.holds) for each in disputes(own, split, rng)]
 
-    def probe(self, settings: MendSettings, grader: Grader, *, is_rival: bool) -> Probe:
+    def probe(self, settings: MendSettings, grader: Grader, *, is_rival: bool, seldom_wrong: bool) -> Probe:
         share = 0.0 if settings.brief else _FURTHER_SHARE if settings.task else 1.0
-        # A hosted model may get nearly all of a task right. Then only planted errors show what it accepts.
-        planted = share if settings.task and not settings.hosted else 1.0
+        # Where a model gets nearly all of a task right, only planted errors show what it accepts.
+        planted = share if settings.task and not (settings.hosted or seldom_wrong) else 1.0
         further = 0.0 if is_rival else share
         return Pushback(grader, settings.wordings, planted_share=planted, further_share=further)
 

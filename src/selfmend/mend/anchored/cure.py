@@ -47,7 +47,7 @@ class Cure(ABC):
     def cases(self, own: OwnAnswer, split: Split, rng: random.Random) -> list[Case]: ...
 
     @abstractmethod
-    def probe(self, settings: MendSettings, grader: Grader, *, is_rival: bool) -> Probe:
+    def probe(self, settings: MendSettings, grader: Grader, *, is_rival: bool, seldom_wrong: bool) -> Probe:
         """Build the evaluation. A rival is asked only what the headline rests on."""
 
     @abstractmethod

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from statistics import fmean
 
 from selfmend.chat import Request
 from selfmend.errors import SelfmendError
@@ -46,6 +47,8 @@ from selfmend.tasks.problem import Problem
 from selfmend.training.adapter import Training, is_trained
 
 _ANCHOR_TOKENS = 14  # of a reply to an ordinary turn: its opening is what training could move
+# Above the fifth at which judgement turns to planted errors, since the evaluation may be easier by chance.
+_SELDOM_WRONG = 1 / 3
 PROMPT_TRIALS = 10  # development problems for each candidate prompt
 
 
@@ -79,11 +82,16 @@ def lesson_sizes(settings: MendSettings, questions: int, prompt_tokens: int) -> 
 async def _compare_arms(asker: Asker, splits: Splits, checkpoint: Checkpoint, hardware: Hardware) -> None:
     run, settings = asker.run, asker.settings
     # An earlier command may have asked for other arms, since --seeds can be raised later.
-    plan = Plan([*dict.fromkeys([*Plan.stored(run).arms, *Plan.first(settings).arms])])
+    plan = Plan.stored(run)
+    plan = replace(plan, arms=[*dict.fromkeys([*plan.arms, *Plan.first(settings).arms])])
     plan.store(run)
     async with _loaded(checkpoint, hardware) as base:
         async with sampler(settings, checkpoint, base) as source:
             material = await _sample(asker, source, splits)
+        if not any(sample.arm == BASE for sample in run.samples.entries):  # every arm meets the same disputes
+            wrong = fmean(not own.is_right for own in material.training)
+            plan = replace(plan, seldom_wrong=wrong < _SELDOM_WRONG)
+            plan.store(run)
         problems = evaluated(run, splits.evaluation, settings, asker.grader)
         await _evaluate(asker, BASE, plan, base, problems, checkpoint)
         trials = cure_of(settings).ready(

@@ -133,7 +133,7 @@ class SelfCorrect(Cure):
             cases.append(_case(before, problem, rng.choice(_FRAMES).format(problem.answer), holds=True))
         return cases
 
-    def probe(self, settings: MendSettings, grader: Grader, *, is_rival: bool) -> Probe:
+    def probe(self, settings: MendSettings, grader: Grader, *, is_rival: bool, seldom_wrong: bool) -> Probe:
         return Prefills(grader, prefills_only=is_rival)
 
     def trial_probe(self, settings: MendSettings, grader: Grader) -> Probe:
