@@ -55,12 +55,22 @@ def test_a_missing_extra_is_named_with_its_command(command, monkeypatch, module,
 
 
 def test_a_log_gets_a_line_now_and_then_with_the_time_left(monkeypatch, capsys):
-    seconds = iter([0, *range(100, 200)])  # the model takes 100 s to load, and then a second an item
+    seconds = iter(range(100, 200))  # the model takes 100 s to load, and then a second an item
     monkeypatch.setattr(progress, "monotonic", lambda: next(seconds))
     with progress.track("Probing", 100) as advance:
         for _ in range(40):
             advance(1)
     assert capsys.readouterr().err.splitlines() == [
-        "Probing: 2 of 100, about 0:01:38 left",
-        "Probing: 32 of 100, about 0:01:08 left",
+        "Probing: 6 of 100, about 0:01:34 left",
+        "Probing: 36 of 100, about 0:01:04 left",
     ]
+
+
+def test_one_burst_of_replies_gives_no_time_left(monkeypatch, capsys):
+    now = [0]
+    monkeypatch.setattr(progress, "monotonic", lambda: now[0])
+    with progress.track("Probing", 100) as advance:
+        now[0] = 60
+        advance(1)
+        advance(1)
+    assert not capsys.readouterr().err

@@ -46,7 +46,7 @@ class _Lines:
         self._description = description
         self._total = total
         self._done = 0
-        self._due = monotonic() + _FIRST_LINE_SECONDS
+        self._due = 0.0
         self._first: tuple[float, int] | None = None
 
     def advance(self, count: int) -> None:
@@ -54,7 +54,7 @@ class _Lines:
         now = monotonic()
         # The pace is taken from here, so that loading a model and what a resume skips do not count.
         since, before = self._first = self._first or (now, self._done)
-        if now < self._due or self._done == before:
+        if now < max(self._due, since + _FIRST_LINE_SECONDS) or self._done == before:
             return
         self._due = now + _SECONDS_BETWEEN_LINES
         line = f"{self._description}: {self._done:,}"
