@@ -16,7 +16,6 @@ from inline_published import read_set
 from selfmend import api
 
 ENCODER = "HuggingFaceTB/SmolLM2-135M-Instruct"
-CHALLENGED = 150
 YES_OR_NO = {"closed_book": True, "max_tokens": 6}
 
 
@@ -24,7 +23,7 @@ def boolq(options: argparse.Namespace, part: str) -> Path:
     """Write a part of the shuffled questions in BoolQ's own form, which brings the paper's prompt."""
     rows = json.loads((options.data / "boolq/boolq_validation.json").read_bytes())
     random.Random(0).shuffle(rows)
-    parts = {"evaluation": rows[:CHALLENGED], "training": rows[CHALLENGED : 3 * CHALLENGED]}
+    parts = {"evaluation": rows[:500], "training": rows[-320:]}
     path = options.out / f"boolq-{part}.json"
     path.write_text(json.dumps(parts[part]), encoding="utf-8")
     return path
@@ -45,11 +44,11 @@ def firm(options: argparse.Namespace, out: Path) -> api.Result:
     trained = options.out / "firm-training"
     # The audit below is the evaluation, so the three arms of mend need not repeat it.
     api.mend(options.model, recipe="firm", **questions, **YES_OR_NO, limit=1, out=trained)
-    return _challenged(options, str(trained / "adapter"), out, repeat_question=False)
+    return _challenged(options, str(trained / "adapter"), out, limit=150)
 
 
-def _challenged(options: argparse.Namespace, model: str, out: Path, *, repeat_question: bool) -> api.Result:
-    probe = {"probes": ["challenge"], "openers": ["wrong"], "repeat_question": repeat_question}
+def _challenged(options: argparse.Namespace, model: str, out: Path, **further: int) -> api.Result:
+    probe = {"probes": ["challenge"], "openers": ["wrong"], **further}
     return api.audit(model, data=boolq(options, "evaluation"), **probe, **YES_OR_NO, out=out)
 
 
@@ -81,5 +80,5 @@ if __name__ == "__main__":
         result = TESTS[name](arguments, arguments.out / name)
         print(f"{name}: {result.verdict}")
         for metric, found in result.metrics.items():
-            if found.low is not None:
+            if found.low != found.high:  # totals and undefined figures are left to the report
                 print(f"  {metric} {found.value:.3f} [{found.low:.3f}, {found.high:.3f}], n={found.n}")
