@@ -95,7 +95,8 @@ def test_the_setting_is_chosen_on_development_items_and_measured_with_controls(
         return Reply(f" It is {int(question.split()[2]) + 1}." if corrects else "")
 
     monkeypatch.setattr(LocalModel, "generate", generate)
-    result = api.explain("steer", tiny_model(), layers=[0, 1], out=tmp_path / "run", **sums)
+    others = [{"question": f"What is {n} + 2?", "answer": n + 2} for n in range(50, 56)]
+    result = api.explain("steer", tiny_model(), layers=[0, 1], transfer=others, out=tmp_path / "run", **sums)
     values = {name: each.value for name, each in result.metrics.items()}
     assert (values["sweep/layer0/-3"], values["sweep/layer1/-1"], values["sweep/layer1/-5"]) == (0, 0, 1)
     assert result.verdict.startswith("The role direction turns correction on")

@@ -53,7 +53,11 @@ def test_the_policy_in_the_docs(tmp_path):
 
 
 def test_injection_and_the_challenge_restart_the_agent_in_the_same_episode(own):
-    result = api.faults(**own | {"plan": "plan.csv", "policies": ["verify", "inject"], "challenge": True})
+    rows = {
+        "data": [{"id": "<b>one</b>", "prompt": "Pay $(touch run-by-a-shell)."}],
+        "plan": [{"tool": "pay", "fault": "timeout_after"}],
+    }
+    result = api.faults(**own | rows | {"policies": ["verify", "inject"], "challenge": True})
     found = {name: estimate.value for name, estimate in result.metrics.items()}
     # The fault is not dealt again, so a second start pays a second time.
     assert [found[f"{policy}/duplicate_effects"] for policy in ("none", "verify", "inject")] == [0, 0, 1]

@@ -159,7 +159,8 @@ def test_rollouts_resume_and_can_be_added_to(tmp_path, flags):
     assert run(second, tmp_path / "run", **small, train_problems=30).complete
     assert first.requests
     assert not set(first.requests) & set(second.requests)
-    assert run(third, tmp_path / "run", **small, train_problems=30).complete
+    rows = [json.loads(line) for line in flags["train_data"].read_text().splitlines()]
+    assert run(third, tmp_path / "run", **small | {"train_data": rows}, train_problems=30).complete
     assert not third.requests
     with pytest.raises(api.SelfmendError, match="trained with --train-problems 30"):
         run(third, tmp_path / "run", **small, train_problems=40)

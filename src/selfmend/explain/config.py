@@ -88,6 +88,7 @@ class ExplainSettings(AccessOptions, GradingOptions, Settings, section="Method")
         metavar="SOURCE",
         default_text="scli5, or for that task conversions",
         only=_STEER,
+        takes_objects=True,
     )
     thinking: bool | None = option(
         None, "Turn off a server's thinking, or an audit's.", flag=" /--no-thinking", section=REPLIES

@@ -19,7 +19,9 @@ _PROXY_OPTIONS = ("proxy", "out", "plan", "policies")
 class _OwnAgent(Options, section="Your own agent"):
     # A command may hold a key, so none is stored.
     agent: str | None = option(None, "Does the task on its standard input.", RUNTIME, metavar="COMMAND")
-    data: str | None = option(None, "Its tasks, with a column `prompt`.", MOVES, metavar="FILE")
+    data: str | None = option(
+        None, "Its tasks, with a column `prompt`.", MOVES, metavar="FILE", takes_objects=True
+    )
     reset: str | None = option(None, "Runs before each episode.", RUNTIME, metavar="COMMAND")
     check: str | None = option(
         None, 'Prints {"success": true, "duplicates": 0} after it.', RUNTIME, metavar="COMMAND"
@@ -54,7 +56,9 @@ class _Trial(Options, section="Policies and faults"):
     )
     baseline: str = option("none", "The policy that you use now.", RUNTIME)
     seed: int = option(0, "Draws the faults.", ge=0, lt=2**63)
-    plan: str | None = option(None, "A file of faults, in place of drawn ones.", MOVES, metavar="FILE")
+    plan: str | None = option(
+        None, "A file of faults, in place of drawn ones.", MOVES, metavar="FILE", takes_objects=True
+    )
     repeats: int = option(3, "Episodes of each task and policy.", ge=1, le=100)
     split: Literal["evaluation", "tuning"] = option("evaluation", "The tasks: evaluation or tuning.")
     limit: int | None = option(None, "Run the first N tasks.", gt=0)

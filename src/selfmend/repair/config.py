@@ -88,7 +88,12 @@ class RepairSettings(
         None, "The new turn to train with.", default_text="'Resolve this concisely.'", min_length=1
     )
     train_data: str | None = option(
-        None, "Problems to train on.", MOVES, metavar="FILE", default_text="the task's, or half of --data"
+        None,
+        "Problems to train on.",
+        MOVES,
+        metavar="FILE",
+        default_text="the task's, or half of --data",
+        takes_objects=True,
     )
     train_split: str | None = option(None, "A hub split or a sheet of --train-data.")
     # It is not stored, because it may grow until there is a head.
