@@ -1,6 +1,6 @@
 """The headline test of each paper that selfmend draws on, on one model.
 
-python benchmarks/papers.py DATA OUT MODEL [blind-spot challenge firm lens upturn]
+python benchmarks/papers.py DATA OUT MODEL [blind-spot challenge firm lens upturn ungated]
 
 DATA holds boolq/boolq_validation.json (Clark et al. 2019) and svamp/SVAMP.json (Patel et al. 2021). Each test
 leaves its run and report in OUT. The same command resumes them.
@@ -17,6 +17,7 @@ from selfmend import api
 
 ENCODER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 YES_OR_NO = {"closed_book": True, "max_tokens": 6}
+REPAIRS = {"policies": ["upturn", "upturn-random"], "votes": 3, "encoder": ENCODER, "max_tokens": 200}
 
 
 def boolq(options: argparse.Namespace, part: str) -> Path:
@@ -60,11 +61,18 @@ def lens(options: argparse.Namespace, out: Path) -> api.Result:
 def upturn(options: argparse.Namespace, out: Path) -> api.Result:
     rows = read_set(options.data, "svamp")
     training = {"train_data": rows[500:], "train_problems": 144, "cuts": 3, "continuations": 2}
-    policies = {"policies": ["upturn", "upturn-random"], "votes": 3, "encoder": ENCODER}
-    return api.repair(options.model, data=rows[:80], **training, **policies, max_tokens=200, out=out)
+    return api.repair(options.model, data=rows[:80], **training, **REPAIRS, out=out)
 
 
-TESTS = {test.__name__.replace("_", "-"): test for test in (blind_spot, challenge, firm, lens, upturn)}
+def ungated(options: argparse.Namespace, out: Path) -> api.Result:
+    """Repair every reply with the head of `upturn`, so that the cut is tested whatever the gate learned."""
+    head = {"head": options.out / "upturn", "gate_threshold": 1.0}
+    return api.repair(options.model, data=read_set(options.data, "svamp")[:80], **head, **REPAIRS, out=out)
+
+
+TESTS = {
+    test.__name__.replace("_", "-"): test for test in (blind_spot, challenge, firm, lens, upturn, ungated)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
