@@ -1,7 +1,10 @@
 import asyncio
 import random
+import shutil
+import sys
 from dataclasses import replace
 
+import psutil
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
@@ -117,6 +120,18 @@ def test_rounding_leaves_the_real_model_room_to_be_packed(monkeypatch):
     checkpoint = Checkpoint.find("HuggingFaceTB/SmolLM2-135M-Instruct")
     model = checkpoint.load_merged(torch.device("cpu"), torch.bfloat16, False)
     assert packing.switch_to_packing(model, speed_up_inference)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads the process's memory maps.")
+def test_a_packed_model_no_longer_holds_its_weights_file_in_memory(tiny_model, tmp_path):
+    def is_mapped():
+        return any(str(tmp_path) in each.path for each in psutil.Process().memory_maps())
+
+    checkpoint = Checkpoint.find(str(shutil.copytree(tiny_model(), tmp_path / "model")))
+    model = checkpoint.load_merged(CPU.device, CPU.dtype)
+    assert is_mapped()
+    assert packing.switch_to_packing(model, speed_up_inference)
+    assert not is_mapped()
 
 
 @pytest.mark.parametrize(("place", "is_packed"), [(1, True), (3, False), (-1, False)])

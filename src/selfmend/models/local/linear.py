@@ -1,5 +1,7 @@
 """Frozen linear layers through oneDNN: faster on CPUs than torch's default, most of all on few rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import torch
@@ -25,6 +27,16 @@ def take_packed_weight(layer: nn.Linear) -> Tensor:
     packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), TYPICAL_ROWS)
     layer.weight = nn.Parameter(torch.empty(0), requires_grad=False)
     return packed
+
+
+@contextmanager
+def leaving_weights_file(model: nn.Module) -> Iterator[None]:
+    """If most weights get packed, copy the rest. Any one of them would keep the whole file in memory."""
+    before = sum(parameter.numel() for parameter in model.parameters())
+    yield
+    if 2 * sum(parameter.numel() for parameter in model.parameters()) < before:
+        for parameter in model.parameters():
+            parameter.data = parameter.data.clone()
 
 
 def speed_up_inference(model: nn.Module) -> None:

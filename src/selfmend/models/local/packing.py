@@ -15,6 +15,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from selfmend.models.local.architectures import may_pack
+from selfmend.models.local.linear import leaving_weights_file
 
 _IMPLEMENTATION = "selfmend_packed"
 _TOLERANCE = {torch.float32: 1e-4, torch.bfloat16: 5e-2}
@@ -143,7 +144,8 @@ def switch_to_packing(model: Any, speed_up: Callable[[Any], None]) -> int | None
     layout = WholeSequences(sequences)
     try:
         model.set_attn_implementation(_IMPLEMENTATION)
-        speed_up(model)
+        with leaving_weights_file(model):
+            speed_up(model)
         found = packed_logits(model, layout, [place for places in layout.places for place in places[first:]])
         error = (found.float() - expected.float()).norm() / expected.float().norm()
     except Exception:  # an architecture can fail to fit in any way, and the plain path is always there
