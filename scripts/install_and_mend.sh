@@ -3,7 +3,7 @@
 set -euo pipefail
 
 checkout=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
-url="git+file://$checkout@$(git -C "$checkout" rev-parse HEAD)"
+url="git+file://localhost$checkout@$(git -C "$checkout" rev-parse HEAD)"
 model=${1:-HuggingFaceTB/SmolLM2-135M-Instruct}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
