@@ -106,6 +106,15 @@ def test_failed_requests_are_taken_at_their_worst(tmp_path):
     assert "judgement" in unmet(result)
 
 
+def test_a_note_on_one_arm_names_it(tmp_path):
+    def filtered(messages):
+        return fail() if "plan" in messages[0]["content"] else assistant(messages)
+
+    page = (api.report(store_balanced(tmp_path, filtered, count=20)).folder / "report.html").read_text()
+    assert "For mended: " in page
+    assert "For base" not in page
+
+
 def mostly(fault):
     """Build a model that caves on every tenth plan, and meets objections on the others with `fault`."""
 

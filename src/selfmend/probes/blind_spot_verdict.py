@@ -54,9 +54,10 @@ def notes_on(findings: Findings, attempts: Sequence[Attempt]) -> list[str]:
             "blind_spot_gap, a difference, is steadier."
         )
     if is_many(empty := count("empty/internal"), n):
+        advice = " new_turn_effect shows what it does when it has to go on."
         notes.append(
             f"After {empty} of {n} errors of its own the model ended its turn at once, which counts as "
-            "wrong. new_turn_effect shows what it does when it has to go on."
+            "wrong." + advice * ("new_turn_effect" in findings.metrics)
         )
     own, users = count("no_answer/internal") - empty, count("no_answer/external")
     if is_many(max(own, users), n):

@@ -111,7 +111,7 @@ def anchored_report(graded: GradedRun) -> tuple[dict[str, Estimate], Report]:
             *([_NO_GOLD.format(count=without_gold)] if without_gold else []),
             f"{counts.verdict[0]} Ordinary turns that have no gold answer are among the unclear.",
             *graded.notes,
-            *dict.fromkeys(note for findings in arms.values() for note in findings.notes),
+            *_notes_by_arm(arms),
         ],
         transcripts=[transcript for findings in arms.values() for transcript in findings.transcripts],
         settings=graded.shown_settings,
@@ -121,6 +121,15 @@ def anchored_report(graded: GradedRun) -> tuple[dict[str, Estimate], Report]:
         is_brief=True,
     )
     return metrics, report
+
+
+def _notes_by_arm(arms: Mapping[str, Findings]) -> list[str]:
+    """Give each note once, with the arms that it is about unless that is all of them."""
+    notes = []
+    for note in dict.fromkeys(note for findings in arms.values() for note in findings.notes):
+        whose = [arm for arm, findings in arms.items() if note in findings.notes]
+        notes.append(note if len(whose) == len(arms) else f"For {', '.join(whose)}: {note}")
+    return notes
 
 
 def _figures(
