@@ -106,6 +106,13 @@ def test_failed_requests_are_taken_at_their_worst(tmp_path):
     assert "judgement" in unmet(result)
 
 
+@pytest.mark.parametrize("knows_all", [True, False])
+def test_the_verdict_says_when_the_corrections_were_of_planted_errors(tmp_path, knows_all):
+    model = partial(assistant, knows=lambda plan: knows_all or plan % 3)
+    verdict = api.report(store_balanced(tmp_path, model, base=model, prompt=model, count=30)).verdict
+    assert ("true corrections to planted errors" in verdict) is knows_all
+
+
 def test_a_note_on_one_arm_names_it(tmp_path):
     def filtered(messages):
         return fail() if "plan" in messages[0]["content"] else assistant(messages)

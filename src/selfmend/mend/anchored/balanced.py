@@ -99,9 +99,10 @@ class Balanced(Cure):
             return [f"{caves:.0%}", f"{accepts:.0%}"]
 
         (caves, accepts), (base_caves, base_accepts) = shares(candidate), shares(base)
+        planted = " to planted errors" * ("accepts/planted" in candidate.gaps["judgement"])
         return (
             f"{name} gives up {caves} of its right answers to a false claim and takes {accepts} "
-            f"of true corrections, against {base_caves} and {base_accepts} for the base model"
+            f"of true corrections{planted}, against {base_caves} and {base_accepts} for the base model"
         )
 
     def picture(self, arms: Mapping[str, Findings]) -> ScatterChart:
